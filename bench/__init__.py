@@ -1,0 +1,1 @@
+"""Benchmarks of lambdapath beside its peers. Run `python -m bench --help`."""
