@@ -1,0 +1,48 @@
+"""The families as Python sees them: their names, and the way from a link to a prediction."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._inputs import Floats, as_choice, as_number
+
+FAMILIES = ("gaussian", "binomial", "poisson", "multinomial")
+CLASSIFIERS = ("binomial", "multinomial")
+
+
+def check_family(family: str) -> str:
+    """Return `family`, or raise with the list of families."""
+    return as_choice(family, "family", FAMILIES)
+
+
+def inverse_link(family: str, link: Floats) -> Floats:
+    """Return the mean of y at `link`. Multinomial classes lie along axis 1."""
+    if family == "gaussian":
+        return link
+    if family == "poisson":
+        return np.exp(link)
+    import scipy.special  # Deferred, as it is slow to import and a fit does not need it.
+
+    mean: Floats = (
+        scipy.special.expit(link) if family == "binomial" else scipy.special.softmax(link, axis=1)
+    )
+    return mean
+
+
+def class_index(family: str, link: Floats, threshold: float | None = None) -> NDArray[Any]:
+    """Return the position in `classes` of the class predicted at `link`.
+
+    Binomial: the event where its probability is at least `threshold` (0.5 by default).
+    Multinomial: the first of the most probable classes, which lie along axis 1.
+    """
+    if family not in CLASSIFIERS:
+        raise ValueError(f'type="class" needs a binomial or multinomial fit, not a {family} one')
+    if family == "multinomial":
+        if threshold is not None:
+            raise ValueError("threshold applies to binomial fits only, not to multinomial ones")
+        return np.asarray(link.argmax(axis=1))
+    threshold = 0.5 if threshold is None else as_number(threshold, "threshold")
+    if not threshold >= 0:
+        raise ValueError(f"threshold must be a probability, not {threshold}")
+    return (inverse_link(family, link) >= threshold).view(np.int8)
