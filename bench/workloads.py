@@ -25,7 +25,7 @@ class Workload(NamedTuple):
 
 
 class Unavailable(Exception):
-    """Data or a peer is not on this machine."""
+    """Data or a peer is missing, or the peer cannot fit this kind of problem."""
 
 
 def autoregressive(rng, n, p, rho=0.5):
@@ -44,12 +44,12 @@ def equicorrelated(rng, n, p, rho):
     return columns.T
 
 
-def genotypes(rng, n, p, dtype=np.float64):
+def genotypes(rng, n, p):
     """Counts 0, 1 or 2 of an allele whose frequency is uniform on (0.05, 0.5)."""
-    columns = np.empty((p, n), dtype)
+    columns = np.empty((p, n))
     for column, frequency in zip(columns, rng.uniform(0.05, 0.5, p), strict=True):
         uniform = rng.random(n, np.float32)
-        column[:] = (uniform < frequency**2).astype(dtype) + (uniform < 1 - (1 - frequency) ** 2)
+        column[:] = (uniform < frequency**2) * 1.0 + (uniform < 1 - (1 - frequency) ** 2)
     return columns.T
 
 
@@ -101,8 +101,8 @@ def response(rng, x, k, family="binomial", sd=2.0, shift=0.0):
     return (rng.random(eta.size) < special.expit(eta)).astype(float)
 
 
-def synthetic(design, n, p, k, *, family="binomial", sd=2.0, shift=0.0, **options):
-    rng = np.random.default_rng([n, p, k])
+def synthetic(design, n, p, k, *, family="binomial", sd=2.0, shift=0.0, seed=0, **options):
+    rng = np.random.default_rng([n, p, k, seed])
     x = design(rng, n, p)
     return Workload(x, response(rng, x, k, family, sd, shift), {"family": family, **options})
 
@@ -139,7 +139,8 @@ def real(name):
 Recipes = dict[str, Callable[[], Workload]]
 
 PATHS: Recipes = {
-    "small": partial(synthetic, partial(autoregressive, rho=0), 100, 30, 10),
+    # The first seed whose classes overlap. Seed 0 is `separable`, on which the peers are slow.
+    "small": partial(synthetic, partial(autoregressive, rho=0), 100, 30, 10, seed=1),
     "tall": partial(synthetic, autoregressive, 100_000, 200, 40),
     "rare": partial(
         synthetic, partial(autoregressive, rho=0.3), 500_000, 50, 15, sd=1.5, shift=-5.5
@@ -156,6 +157,7 @@ PATHS: Recipes = {
 
 # Other shapes, scales and options than those that the engine was designed around.
 VARIED: Recipes = {
+    "separable": partial(synthetic, partial(autoregressive, rho=0), 100, 30, 10),
     "skewed": partial(synthetic, skewed, 20_000, 100, 20),
     "one-hot": partial(synthetic, one_hot, 20_000, 200, 40),
     "weighted": partial(weighted, 20_000, 150, 30),
@@ -194,6 +196,7 @@ SCALING: Recipes = {
 OTHERS: Recipes = {
     "medium": partial(synthetic, autoregressive, 5_000, 100, 20),
     "million": partial(synthetic, autoregressive, 1_000_000, 50, 25),
+    "four-gigabytes": partial(synthetic, genotypes, 2_000, 250_000, 50),
 }
 
 WORKLOADS: Recipes = PATHS | VARIED | FAMILIES | SCALING | OTHERS
