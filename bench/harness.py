@@ -73,7 +73,8 @@ def run(cases, folder):
         by_workload[case.workload].append(case)
     for name, group in by_workload.items():
         for case, record in _measure_all(name, group, results, folder):
-            results[case.key] = record | stamp
+            if "skipped" not in record:  # A peer that is missing today keeps its stored time.
+                results[case.key] = record | stamp
             (folder / "results.new").write_text(json.dumps(results))
             (folder / "results.new").replace(folder / "results.json")
             yield case, record
@@ -123,7 +124,7 @@ def _job(case, workload, results):
     """Describe a case to its worker, with what it needs from the earlier cases."""
     job = asdict(case) | {"shape": workload.x.shape, "options": workload.options}
     glmnet, ours = (
-        results.get(Case(solver, workload=case.workload).key, {})
+        results.get(replace(case, solver=solver, task="path").key, {})
         for solver in ("glmnet", "lambdapath")
     )
     job["lambdas"] = glmnet.get("lambdas") or ours.get("lambdas")

@@ -82,6 +82,10 @@ timed <- function() {
   result <<- timed_call()
   as.numeric(Sys.time() - start, units = "secs")
 }
+run_again <- function(times) {
+  if (length(times) == 1) return(times < 2)
+  sum(times) + min(times) < 1 && (length(times) < 10 || sum(times) < 0.1)
+}
 
 invisible(gc())
 if (on_linux) cat("5", file = "/proc/self/clear_refs")
@@ -89,9 +93,7 @@ before <- peak_bytes()
 invisible(file.create("timing"))
 times <- timed()
 extra_bytes <- peak_bytes() - before
-while (sum(times) + min(times) < 1 && (length(times) < 10 || sum(times) < 0.1)) {
-  times <- c(times, timed())
-}
+while (run_again(times)) times <- c(times, timed())
 unlink("timing")
 
 record <- list(

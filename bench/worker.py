@@ -18,6 +18,7 @@ from bench.workloads import Unavailable
 
 # worker.R repeats by the same rule.
 BUDGET_SECONDS = 1.0
+SINGLE_RUN_SECONDS = 2.0  # A quicker first call may be mostly the loading of lazy imports.
 ENOUGH_RUNS = 10
 ENOUGH_SECONDS = 0.1
 
@@ -65,6 +66,12 @@ def _timed(call):
     return result, time.perf_counter() - start
 
 
+def _run_again(runs, spent, best):
+    if runs == 1:
+        return best < SINGLE_RUN_SECONDS
+    return spent + best < BUDGET_SECONDS and (runs < ENOUGH_RUNS or spent < ENOUGH_SECONDS)
+
+
 def measure(call):
     """Return the result, and a record of the best time and the first call's extra peak memory."""
     if sys.platform == "linux":
@@ -73,7 +80,7 @@ def measure(call):
     result, best = _timed(call)
     extra_bytes = _peak_bytes() - before if sys.platform == "linux" else None
     runs, spent = 1, best
-    while spent + best < BUDGET_SECONDS and (runs < ENOUGH_RUNS or spent < ENOUGH_SECONDS):
+    while _run_again(runs, spent, best):
         seconds = _timed(call)[1]
         runs, spent, best = runs + 1, spent + seconds, min(best, seconds)
     return result, {"seconds": best, "runs": runs, "extra_bytes": extra_bytes}
