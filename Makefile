@@ -53,11 +53,12 @@ test-embedding: test-cpp
 	$(CTEST) build/example-vendored
 
 # The Python tests on the lower bounds in pyproject.toml, whose wheels need Python 3.10 or 3.11.
+# Recent versions of pyarrow need NumPy 2 without declaring it.
 test-oldest: $(VENV)/group-build
 	rm -rf build/oldest
 	$(PYTHON) -m venv build/oldest
 	$(BIN)/python -m pip wheel --quiet --no-deps $(REUSE_OBJECTS) --wheel-dir build/oldest .
-	$(BIN)/python -m pip --python build/oldest install --quiet --group test \
+	$(BIN)/python -m pip --python build/oldest install --quiet --group test 'pyarrow<21' \
 		$$(grep '^dependencies' pyproject.toml | grep -o '[a-z]*>=[0-9.]*' | tr '>' '=') \
 		"$$(echo build/oldest/*.whl)[all]"
 	build/oldest/bin/python -m pytest
