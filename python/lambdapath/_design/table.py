@@ -1,0 +1,199 @@
+"""One view of named columns, whether they come as a data frame, a dict or a record array."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import compress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._extras import require
+from .._inputs import is_frame
+from .values import Factor, Value, as_numbers, from_array, from_objects, listing
+
+
+class Table(ABC):
+    """Columns by name. Labels that are not text, such as 0, 1, 2, are named by str()."""
+
+    def __init__(self, labels: Sequence[Any], n_rows: int, argument: str) -> None:
+        self.names = list(map(str, labels))
+        self.n_rows = n_rows
+        self.argument = argument
+        self._labels = dict(zip(self.names, labels, strict=True))
+        self._read_columns: dict[str, Value] = {}
+        if len(self._labels) < len(self.names):
+            repeated = [name for name, count in Counter(self.names).items() if count > 1]
+            raise ValueError(f"{argument} has more than one column named {listing(repeated)}")
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._labels
+
+    def require(self, names: Sequence[str]) -> None:
+        absent = [name for name in names if name not in self._labels]
+        if absent:
+            raise ValueError(
+                f"{self.argument} has no column {listing(absent)}; "
+                f"its columns are {listing(self.names)}"
+            )
+
+    def column(self, name: str) -> Value:
+        if name not in self._read_columns:
+            self.require([name])
+            try:
+                self._read_columns[name] = self._read(self._labels[name])
+            except TypeError as error:
+                raise TypeError(
+                    f"column {name!r} of {self.argument} must hold one value in each row: {error}"
+                ) from None
+        return self._read_columns[name]
+
+    def block(self, names: Sequence[str]) -> NDArray[Any]:
+        """Return numeric or boolean columns as a matrix, which may be a view. NaN is missing."""
+        matrix = np.empty((self.n_rows, len(names)), order="F")
+        for index, name in enumerate(names):
+            value = self.column(name)
+            if isinstance(value, Factor) and (value.codes >= 0).any():
+                raise ValueError(
+                    f"column {name!r} of {self.argument} must be numeric, as it was in the fit, "
+                    f"but holds {listing(value.labels)}"
+                )
+            matrix[:, index] = np.nan if isinstance(value, Factor) else as_numbers(value)
+        return matrix
+
+    @abstractmethod
+    def numeric_names(self, *, or_boolean: bool = False) -> set[str]:
+        """The columns whose type shows them to be numeric, without reading them."""
+
+    @abstractmethod
+    def _read(self, label: Any) -> Value: ...
+
+
+def as_table(data: Any, argument: str) -> Table:
+    """Wrap `data`; `argument` is its name in messages."""
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        data = {name: data[name] for name in data.dtype.names}
+    if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
+        labels = dict.fromkeys(label for row in data for label in row)
+        data = {label: [row.get(label) for row in data] for label in labels}
+    if isinstance(data, Mapping):
+        return _DictTable(data, argument)
+    if is_frame(data):
+        return _FrameTable(data, argument)
+    raise TypeError(
+        f"{argument} must be a data frame or a dict of columns, not {type(data).__name__}"
+    )
+
+
+class _DictTable(Table):
+    """A dict of arrays, lists or series. A single value serves every row."""
+
+    def __init__(self, data: Mapping[Any, Any], argument: str) -> None:
+        lengths = {label: len(cells) for label, cells in data.items() if _is_column(cells)}
+        n_rows = max(lengths.values(), default=1)
+        for label, length in lengths.items():
+            if length != n_rows:
+                raise ValueError(
+                    f"column {label!r} of {argument} has {length} rows, but others have {n_rows}"
+                )
+        super().__init__(list(data), n_rows, argument)
+        self._data = data
+
+    def numeric_names(self, *, or_boolean: bool = False) -> set[str]:
+        kinds = "biuf" if or_boolean else "iuf"
+        return {
+            name
+            for name, cells in zip(self.names, self._data.values(), strict=True)
+            if isinstance(cells, np.ndarray) and cells.dtype.kind in kinds
+        }
+
+    def _read(self, label: Any) -> Value:
+        cells = self._data[label]
+        if not _is_column(cells):
+            return from_objects([cells[()] if type(cells) is np.ndarray else cells] * self.n_rows)
+        if isinstance(cells, np.ndarray):
+            if cells.ndim > 1:
+                raise TypeError(f"its shape is {cells.shape}")
+            return from_array(cells)
+        if hasattr(cells, "to_frame"):
+            return _FrameTable(cells.to_frame(name="cells"), self.argument).column("cells")
+        if hasattr(cells, "categories"):
+            return from_objects(list(cells), list(cells.categories))
+        return from_objects(list(cells))
+
+
+def _is_column(cells: Any) -> bool:
+    sized = hasattr(cells, "__len__") and getattr(cells, "ndim", 1) > 0
+    return sized and not isinstance(cells, (str, bytes))
+
+
+class _FrameTable(Table):
+    """Any frame that narwhals reads.
+
+    narwhals spends microseconds on each column, which on a wide frame is longer than the fit.
+    So the types and the numeric block of a pandas or polars frame are asked of it directly.
+    """
+
+    def __init__(self, frame: Any, argument: str) -> None:
+        self._narwhals = require("narwhals", "frames")
+        try:
+            self._frame = self._narwhals.from_native(frame, eager_only=True)
+        except TypeError:
+            raise TypeError(
+                f"{argument} must be a data frame in memory, not {type(frame).__name__}; "
+                "collect a lazy frame first"
+            ) from None
+        except self._narwhals.exceptions.DuplicateError as error:
+            raise ValueError(f"{argument} has more than one column of a name: {error}") from None
+        super().__init__(self._frame.columns, len(self._frame), argument)
+        self._native = self._frame.to_native()
+        self._is_pandas = self._frame.implementation.is_pandas()
+        self._is_direct = self._is_pandas or self._frame.implementation.is_polars()
+
+    @cached_property
+    def _types(self) -> tuple[list[Any], dict[Any, Any]]:
+        """The type of each column, and narwhals' reading of each distinct type."""
+        types = list(self._native.dtypes if self._is_direct else self._frame.schema.values())
+        examples = dict(zip(types, self._labels.values(), strict=True))
+        return types, {each: self._frame.get_column(name).dtype for each, name in examples.items()}
+
+    def numeric_names(self, *, or_boolean: bool = False) -> set[str]:
+        types, readings = self._types
+        wanted = {
+            each
+            for each, read in readings.items()
+            if read.is_float() or read.is_integer() or (or_boolean and read.is_boolean())
+        }
+        if len(wanted) == len(readings):
+            return set(self.names)
+        return set(compress(self.names, map(wanted.__contains__, types)))
+
+    def block(self, names: Sequence[str]) -> NDArray[Any]:
+        if not (self._is_direct and self.numeric_names(or_boolean=True).issuperset(names)):
+            return super().block(names)
+        chosen = self._native
+        if list(names) != self.names:
+            chosen = chosen[[self._labels[name] for name in names]]
+        if not self._is_pandas:
+            matrix: NDArray[Any] = chosen.to_numpy()
+            return matrix if matrix.dtype.kind in "biuf" else super().block(names)
+        types = set(chosen.dtypes)
+        if all(isinstance(each, np.dtype) for each in types):
+            return np.asarray(chosen.to_numpy(np.result_type(np.float32, *types)))
+        return np.asarray(chosen.to_numpy(np.float64, na_value=np.nan))
+
+    def _read(self, label: Any) -> Value:
+        series = self._frame.get_column(label)
+        dtype = series.dtype
+        if dtype.is_float() or dtype.is_integer() or dtype.is_boolean():
+            return from_array(series.to_numpy())
+        if dtype == self._narwhals.Enum or (
+            self._is_pandas and dtype == self._narwhals.Categorical
+        ):
+            return from_objects(series.to_list(), series.cat.get_categories().to_list())
+        value = from_objects(series.to_list())
+        if dtype == self._narwhals.Categorical and isinstance(value, Factor):
+            return Factor(value.codes, value.levels)  # Sorted: polars' own order is first sight.
+        return value
