@@ -1,7 +1,8 @@
 """Holds a fitted path to the promises of glmnet(), with the oracle as the judge."""
 
-import lambdapath as lp
 import numpy as np
+
+import lambdapath as lp
 from oracle import Problem
 
 DEFAULT_TOL = 1e-3
@@ -71,3 +72,34 @@ def assert_identical(fit, other):
     for name in ("lambdas", "dev_ratio", "kkt"):
         np.testing.assert_array_equal(getattr(fit, name), getattr(other, name), err_msg=name)
     np.testing.assert_array_equal(fit.coef(), other.coef())
+
+
+def certify_refits(fit, problem, tol=DEFAULT_TOL):
+    """Assert that each refit is the unpenalised optimum on its point's columns, if any exists."""
+    penalised, refits = as_models(fit.coef()), as_models(fit.coef(gamma=0))
+    for k, (model, refit) in enumerate(zip(penalised, refits, strict=True)):
+        support = model[1:].any(axis=1) | (refit[1:].any(axis=1) & (problem.v == 0))
+        if fit.has_refit[k]:
+            assert not problem.separates(support), f"point {k} has a refit, but separates"
+            kkt = problem.kkt(refit, 0, support)
+            assert kkt <= 1.001 * tol, f"kkt is {kkt:.3g} for the refit of point {k}; tol {tol:g}"
+        else:
+            crowded = support.sum() > len(problem.w) - 3  # glmnet refits no such set.
+            assert crowded or problem.separates(support), f"point {k} lacks a refit that exists"
+            np.testing.assert_allclose(refit, model, rtol=1e-12)
+
+
+def solved_or_separated(x, y, **options):
+    """Demand a certified path, or else an error that the linear programme agrees with."""
+    problem = problem_of(x, y, **options)
+    unpenalised = (problem.v == 0) | (0 in options.get("lambdas", ()))
+    try:
+        fit = certified_fit(x, y, problem=problem, **options)
+    except lp.SeparationError as error:
+        if not problem.separates(unpenalised):
+            raise AssertionError("separation was claimed, but there is none") from error
+        return "separated"
+    assert not problem.separates(unpenalised), "a fit came back, but the data separate"
+    if options.get("relax"):
+        certify_refits(fit, problem, options.get("tol", DEFAULT_TOL))
+    return "solved"

@@ -1,8 +1,9 @@
 """Fixtures for the optional reference folder, and a repeatable Hypothesis profile."""
 
 import pytest
-import r_reference
 from hypothesis import HealthCheck, settings
+
+import r_reference
 
 settings.register_profile(
     "repeatable",

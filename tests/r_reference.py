@@ -22,6 +22,16 @@ class Case:
     spec: dict
     expected: dict
 
+    def coefficients(self, prefix=""):
+        """R's path in the layout of coef(). The prefix "relaxed_" gives its refits."""
+        intercepts = self.expected[prefix + "a0"][..., None, :]
+        return np.concatenate([intercepts, self.expected[prefix + "beta"]], axis=-2)
+
+    @property
+    def first_solved(self):
+        """R leaves the first point of a ridge path at the null model, which is not the optimum."""
+        return int(self.options.get("alpha", 1) < 1e-3 and "lambdas" not in self.options)
+
 
 def load_case(name):
     with np.load(SHARED / "reference" / "cases" / f"{name}.npz") as stored:
