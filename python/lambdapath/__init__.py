@@ -1,13 +1,30 @@
 """Fast, certified lasso, ridge and elastic-net paths for logistic regression and its relatives."""
 
+from ._curves import calibration, choose_threshold, precision_recall, roc
+from ._cv import cv_glmnet
+from ._cv_result import GlmnetCV
 from ._engine import ConvergenceError, InputError, SeparationError
 from ._fit import glmnet
+from ._imbalance import balanced_weights, downsample
+from ._measures import measures
 from ._path import GlmnetPath
+from ._report import Report, assess
 
 __all__ = [
     "ConvergenceError",
+    "GlmnetCV",
     "GlmnetPath",
     "InputError",
+    "Report",
     "SeparationError",
+    "assess",
+    "balanced_weights",
+    "calibration",
+    "choose_threshold",
+    "cv_glmnet",
+    "downsample",
     "glmnet",
+    "measures",
+    "precision_recall",
+    "roc",
 ]
