@@ -35,7 +35,8 @@ def certify(fit, problem, tol=DEFAULT_TOL):
     assert ((fit.kkt >= 0) & (fit.kkt <= tol)).all(), f"reported kkt {fit.kkt.max():.3g} > {tol:g}"
     certify_models(problem, models, fit.lambdas, tol)
     assert (fit.df == models[:, 1:].any(axis=2).sum(axis=1)).all(), "df miscounts"
-    assert np.isfinite(fit.dev_ratio).all(), "dev_ratio is not finite"
+    # Huge coefficients widen the oracle's allowance for rounding, so rule out a wild model too.
+    assert ((fit.dev_ratio >= -1e-3) & (fit.dev_ratio <= 1 + 1e-6)).all(), "dev_ratio is off [0, 1]"
     if np.isfinite(fit.null_deviance):  # It overflows under weights near the largest double.
         null = fit.null_deviance / problem.total_weight
         for k in {0, len(models) - 1}:
@@ -49,8 +50,8 @@ def _may_stop_early(fit, options):
     if len(ratio) < 5:
         return False
     gain, least = {
-        "gaussian": (ratio[-1] - ratio[-2], 1e-5 * ratio[-1]),
-        "poisson": (ratio[-1] - ratio[-5], 1e-4 * ratio[-1]),
+        "gaussian": (ratio[-1] - ratio[-2], 1e-5 * abs(ratio[-1])),
+        "poisson": (ratio[-1] - ratio[-5], 1e-4 * abs(ratio[-1])),
     }.get(options.get("family", "gaussian"), (ratio[-1] - ratio[-2], 1e-5))
     return gain <= least or ratio[-1] > 0.999 or fit.df[-1] > options.get("max_df", np.inf)
 

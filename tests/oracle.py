@@ -88,18 +88,18 @@ class Problem:
             self.ridge_scale = np.sqrt(self.w @ (target - intercept * (self.w @ target)) ** 2)
 
     def _set_columns(self, x, constant, standardize):
-        """Set z = (x - centre) / sd, where the centre is 0 without an intercept."""
+        """Set z = (x - centre) / unit, of mean square 1. The centre is 0 without an intercept."""
         anchor = x[self.w.argmax()]
         deviations = x - anchor
         shift = self.w @ deviations
         deviations -= shift
         sd = np.sqrt(self.w @ deviations**2)
-        self.sd = np.where(constant, np.where(anchor == 0, 1, abs(anchor)), sd)
-        self.s = self.sd if standardize else np.ones_like(sd)
+        self.s = np.where(constant | (not standardize), 1, sd)
         self.centre = (anchor + shift) * self.intercept
-        self.z = (deviations if self.intercept else x) / self.sd
+        unit = sd if self.intercept else np.hypot(sd, anchor + shift)
+        self.unit = np.where(unit > 0, unit, 1)
+        self.z = (deviations if self.intercept else x) / self.unit
         self.z_size = abs(self.z)
-        self.z_rms = np.sqrt(self.w @ self.z**2)
 
     def _respond(self, eta):
         """Return y - mu, the curvature and half the unit deviance."""
@@ -123,7 +123,7 @@ class Problem:
         """
         model = model.astype(self.w.dtype)
         active = model[1:].any(axis=1)
-        slopes = (self.sd[:, None] * model[1:])[active]
+        slopes = (self.unit[:, None] * model[1:])[active]
         level = model[0] + self.centre @ model[1:]
         eta = self.offset + level + self.z[:, active] @ slopes
         size = abs(self.offset) + abs(level) + self.z_size[:, active] @ abs(slopes)
@@ -134,7 +134,7 @@ class Problem:
 
     def _best_shift(self, eta, play):
         shift = np.zeros_like(play)
-        for k in list(range(self.n_links)) * (3 if self.n_links == 1 else 10):
+        for k in list(range(self.n_links)) * (4 if self.n_links == 1 else 30):
             residual, curvature, _ = self._respond(eta + shift)
             step = (self.w @ residual[:, k]) / max(self.w @ curvature[:, k], 1e-300)
             shift[k] = np.clip(shift[k] + step, -play[k], play[k])
@@ -156,9 +156,9 @@ class Problem:
         return float(self.deviance(model)[0] / 2 + lam * penalty)
 
     def _violations(self, beta, gradient, lam):
-        """The distance of each column from its optimality condition, per sd of the column."""
+        """The distance of each column from its optimality condition, per unit of the column."""
         b = self.s[:, None] * beta
-        weight = (lam * self.v * self.s / self.sd)[:, None]
+        weight = (lam * self.v * self.s / self.unit)[:, None]
         pull = gradient - weight * (1 - self.alpha) * b / self.ridge_scale
         size = np.sqrt((b**2).sum(axis=1, keepdims=True)) if self.grouped else abs(b)
         pull -= weight * self.alpha * b / np.where(size > 0, size, 1)
@@ -185,14 +185,14 @@ class Problem:
 
         spread = abs(weighted).sum()
         slope = lam * (self.alpha + (1 - self.alpha) * largest / self.ridge_scale)
-        yardstick = slope * np.minimum(1, self.v) * self.s / self.sd
+        yardstick = slope * np.minimum(1, self.v) * self.s / self.unit
         penalised = usable & (self.v * lam > 0)
         free = yardstick[penalised].min(initial=spread if lam else UNPENALISED_YARDSTICK * spread)
         yardstick = np.where(penalised, yardstick, free)
 
         terms = (abs(weighted) + self.w[:, None] * curvature * size).sum(axis=1)
         typical = spread + (self.w @ curvature).sum() * np.sqrt(self.w @ size.max(axis=1) ** 2)
-        excess = violation - ROUNDING * (self.z_size.T @ terms + self.z_rms * typical)
+        excess = violation - ROUNDING * (self.z_size.T @ terms + typical)
         excess, yardstick = excess[usable], yardstick[usable]
         if self.intercept:
             level = abs(weighted.sum(axis=0)).max() - ROUNDING * (terms.sum() + typical)

@@ -7,7 +7,7 @@ from scipy import sparse
 
 import lambdapath as lp
 from certify import TIGHT, as_models, certified_fit, certify_models, problem_of
-from problems import FAMILIES, STORAGES, plain, respond
+from problems import FAMILIES, STORAGES, n_links, plain, respond
 
 pytestmark = pytest.mark.parametrize("family", FAMILIES)
 every_storage = pytest.mark.parametrize("storage", ["c", "fortran", "csc"])
@@ -207,15 +207,21 @@ def test_huge_values_in_rows_of_weight_zero(family, storage, value):
     assert_allclose(fit.coef(), expected.coef(), atol=1e-6)
 
 
-@pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("p", [10, 400])
-def test_column_that_the_strong_rule_discards_still_enters(family, seed, p):
-    """y follows the difference of two close columns, so that their gradients outrun lambda."""
-    x, _ = plain(family, 300, p, seed)
-    y = respond(x[:, 1:2], family, seed, strength=10)
-    x[:, 0], x[:, 1] = x[:, 0] + 0.3 * x[:, 1], x[:, 0]
-    x[:, 2:6] = x[:, 1:2] + 0.4 * x[:, 2:6]
-    fit_of(family, x, y, n_lambda=30, lambda_min_ratio=0.01)
+@every_storage
+@pytest.mark.parametrize("p", [4, 400])
+def test_column_that_the_strong_rule_discards_still_enters(family, storage, p):
+    """The last column starts with no gradient, far below the rule's 0.4 lambda_max.
+
+    Its gradient then outruns lambda, as two close columns enter with opposite signs.
+    """
+    x, _ = plain(family, 300, p)
+    signal = x[:, -1].copy()
+    y = respond(x[:, -1:], family, strength=10 if family != "poisson" else 4)
+    span = np.eye(3)[y] if n_links(family) > 1 else np.c_[np.ones(300), y]
+    x -= span @ np.linalg.lstsq(span, x, rcond=None)[0]
+    x[:, 0], x[:, 1] = x[:, 0] + 0.02 * signal, x[:, 0] - 0.02 * signal
+    fit = fit_of(family, x, y, storage, n_lambda=2, lambda_min_ratio=0.7)
+    assert slopes(fit)[1, -1].any()
 
 
 def _scrambled_csc(x, index_type):

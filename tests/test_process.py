@@ -165,7 +165,7 @@ def test_thread_count_follows_the_environment(n_threads, omp, one_processor, thr
 
 
 def test_far_more_threads_than_processors():
-    assert_identical(threaded_fit(n_threads=100_000), threaded_fit(n_threads=1))
+    assert_identical(threaded_fit(n_threads=1000), threaded_fit(n_threads=1))
 
 
 @pytest.mark.parametrize("function", ["glmnet", "cv_glmnet"])

@@ -49,13 +49,14 @@ def test_coef_and_predict_between_path_points(solved):
     assert on.any()
     assert_allclose(fit.coef(s[on]), expected["coef_s"][..., on], **CLOSE)
     offset = case.options["offset"][:10] if "offset" in case.options else None
-    for kind in ("link", "response", "class"):
-        if f"{kind}_s" in expected:
-            predicted = fit.predict(case.x[:10], s[on], type=kind, offset=offset)
-            # A link of exactly 0 goes to the first class in R, and to the second here.
-            tie = kind == "class" and case.options["family"] == "binomial"
-            wanted = expected["link_s"] >= 0 if tie else expected[f"{kind}_s"]
-            assert_allclose(predicted, wanted[..., on], **CLOSE)
+    for kind in ("link", "response"):
+        predicted = fit.predict(case.x[:10], s[on], type=kind, offset=offset)
+        assert_allclose(predicted, expected[f"{kind}_s"][..., on], **CLOSE)
+    if "class_s" in expected:
+        # R gives a link of 0 to the first class. Here it goes to the second.
+        clear = abs(expected["link_s"][..., on]).reshape(10, -1, on.sum()).max(axis=1) > 1e-9
+        predicted = fit.predict(case.x[:10], s[on], type="class", offset=offset)
+        assert_array_equal(predicted[clear], expected["class_s"][:, on][clear])
     for below in s[s < fit.lambdas[-1]]:
         with pytest.raises(ValueError, match="lambdas"):
             fit.coef(below)

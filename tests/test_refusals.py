@@ -155,6 +155,12 @@ def test_poisson_counts_that_are_all_zero_where_there_is_weight():
     assert_refused(["y"], x, y, family="poisson", weights=1.0 * (y == 0))
 
 
+def test_gaussian_y_that_is_constant_has_no_scale():
+    x, y = plain("gaussian")
+    assert_refused(["y", "constant"], x, np.full(100, 0.1))
+    assert_refused(["y", "constant"], x, y, offset=y)
+
+
 def test_binomial_takes_no_offset_of_two_columns():
     """R fits with the first of them and predicts with the second."""
     x, y = plain("binomial")
