@@ -35,7 +35,6 @@ def certify(fit, problem, tol=DEFAULT_TOL):
     assert ((fit.kkt >= 0) & (fit.kkt <= tol)).all(), f"reported kkt {fit.kkt.max():.3g} > {tol:g}"
     certify_models(problem, models, fit.lambdas, tol)
     assert (fit.df == models[:, 1:].any(axis=2).sum(axis=1)).all(), "df miscounts"
-    # Huge coefficients widen the oracle's allowance for rounding, so rule out a wild model too.
     assert ((fit.dev_ratio >= -1e-3) & (fit.dev_ratio <= 1 + 1e-6)).all(), "dev_ratio is off [0, 1]"
     if np.isfinite(fit.null_deviance):  # It overflows under weights near the largest double.
         null = fit.null_deviance / problem.total_weight

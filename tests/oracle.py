@@ -10,6 +10,8 @@ from scipy import optimize, sparse
 EPSILON = np.finfo(float).eps
 # What a gradient summed in double may lose, per unit of the terms that go into it.
 ROUNDING = 64 * EPSILON
+# Larger terms in a link earn no more allowance, or a model that has diverged would excuse itself.
+LARGEST_TERMS = 1e10
 # At lambda 0 the yardstick is this share of the mean absolute residual.
 UNPENALISED_YARDSTICK = 1e-4
 
@@ -130,7 +132,9 @@ class Problem:
         play = 8 * EPSILON * (abs(self.centre) @ abs(model[1:]))
         if play.max() > ROUNDING * size.mean() / 8:
             eta = eta + self._best_shift(eta, play + play.max() * (self.n_links > 1))
-        return eta, size + (self.family != "gaussian")
+        if self.family == "gaussian":
+            return eta, np.minimum(size, LARGEST_TERMS * abs(self.y).max() + abs(self.offset))
+        return eta, 1 + np.minimum(size, LARGEST_TERMS)
 
     def _best_shift(self, eta, play):
         shift = np.zeros_like(play)

@@ -69,6 +69,15 @@ def test_one_column_lasso_has_its_closed_form_at_any_mean_and_scale(mean, scale)
     assert kkt(0.0) == pytest.approx((1.5 - 0.4) / 0.4)
 
 
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("size", [1e3, 1e17, 1e280])
+def test_a_model_that_has_diverged_is_rejected(family, size):
+    problem = Problem(*plain(family), **FAMILIES[family])
+    model = np.zeros((7, problem.n_links))
+    model[0, -1] = -size
+    assert problem.kkt(model, 0.1) > 1
+
+
 def test_a_tiny_class_is_judged_on_its_own_scale():
     x, y = np.array([[0.0], [1.0], [0.0], [1.0]]), np.array([0, 0, 1, 1])
     for sign, weights in [(-1, [1, 1, 1e-12, 1e-12]), (1, [1e-12, 1e-12, 1, 1])]:
