@@ -1,0 +1,325 @@
+// Every answer is one fused pass: a block of rows gives linear predictors, the family turns them
+// into slopes, and the same block, still in cache, turns those into sums.
+#include "engine/data/local_data.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "engine/data/weights.hpp"
+
+namespace lambdapath::engine {
+namespace {
+
+constexpr Index kMostChunks = 32;
+constexpr double kGramChunkBytes = 48e6;
+constexpr double kNegligible =
+    1e-24;  // Of a unit. Smaller numbers would breed slow subnormal floats.
+
+// One block of rows in the middle of a pass.
+struct Block {
+  Index first;
+  ResponseRows rows;
+  Tile& tile;
+  RowTerms terms;
+};
+
+class LocalData final : public Data {
+ public:
+  LocalData(const Dataset& dataset, const std::vector<Index>& left_out, const Family& family,
+            Team& team)
+      : dataset_(dataset),
+        n_(dataset.x.rows),
+        classes_(dataset.y.columns),
+        family_(family),
+        team_(team),
+        weights_(training_weights(dataset.weights, n_, left_out)),
+        design_(design_of(dataset.x, weights_.shares.data(), team)),
+        scratch_(team.size()) {}
+
+  Summary summarise() override {
+    Summary summary{
+        n_, dataset_.x.storage != Storage::dense, weights_.total, design_->moments(), {}};
+    for (Index k = 0; k < classes_; ++k) {
+      const auto y = [&](Index i) { return dataset_.y.values[i * classes_ + k]; };
+      const auto offset = [&](Index i) { return dataset_.offset.values[i * classes_ + k]; };
+      summary.response.y.push_back(weights_.mean_of(y));
+      summary.response.complement.push_back(weights_.mean_of([&](Index i) { return 1 - y(i); }));
+      summary.response.offset.push_back(dataset_.offset.absent() ? 0 : weights_.mean_of(offset));
+    }
+    return summary;
+  }
+
+  void standardise(std::shared_ptr<const std::vector<Column>> columns,
+                   std::vector<double> shift) override {
+    columns_ = std::move(columns);
+    shift_ = std::move(shift);
+  }
+
+  void select(const std::vector<Index>& columns) override {
+    std::vector<Column> selected;
+    selected.reserve(columns.size());
+    for (const Index j : columns) selected.push_back(j == kIntercept ? Column{} : (*columns_)[j]);
+    variables_ = length(columns) * classes_;
+    packed_.reset();
+    design_->select(std::move(selected));
+  }
+
+  Evaluation evaluate(const Table<double>& coefficients, int lanes) override {
+    const Index width = lanes > kHalfLanes ? kLanes : kHalfLanes;
+    const Index chunks = chunks_for(size().entries * classes_ / (200.0 * variables_));
+    std::vector<Totals> totals(chunks);
+    gradients_.resize(std::max(chunks, length(gradients_)));
+    for (Index chunk = 0; chunk < chunks; ++chunk) gradients_[chunk].assign(variables_ * width, 0);
+    pass(narrowed(coefficients, 0, width), width, {0, blocks(), chunks},
+         [&](Index chunk, const Block& block) {
+           family_.evaluate(block.rows, block.terms, totals[chunk]);
+           block.tile.backward(block.terms.eta, classes_ * width, gradients_[chunk].data());
+         });
+
+    Evaluation result;
+    set_zero(result.gradient, variables_);
+    for (Index chunk = 0; chunk < chunks; ++chunk) {
+      result += totals[chunk];
+      const double* part = gradients_[chunk].data();
+      for (Lanes<double>& sum : result.gradient) {
+        sum.head<kHalfLanes>() += Half::Map(part);
+        if (width == kLanes) sum.tail<kHalfLanes>() += Half::Map(part + kHalfLanes);
+        part += width;
+      }
+    }
+    return result;
+  }
+
+  // Each column has unit weighted norm, so by Cauchy and Schwarz the terms of its gradient sum to
+  // at most the weighted norm of the residuals in absolute value.
+  void scan(const Table<double>& coefficients, const Wide& unit, Scan& result) override {
+    const Wide inverse_unit = unit.inverse();
+    const Index height = design_->scan_height();
+    set_zero(result.gradient, dataset_.x.columns * classes_);
+    slopes_.resize(std::min(height, n_) * classes_);
+    std::vector<Wide> squares(kMostChunks, Wide::Zero());
+    for (Index first = 0; first < n_; first += height) {
+      const Index count = std::min(height, n_ - first);
+      const Span span{first / kBlockRows, divide_up(count, kBlockRows), chunks_for(kMostChunks)};
+      pass(coefficients.front().data(), kLanes, span, [&](Index chunk, const Block& block) {
+        Totals unused;
+        family_.evaluate(block.rows, block.terms, unused);
+        Wide square = Wide::Zero();
+        for (Index v = 0; v < block.rows.count * classes_; ++v) {
+          const Wide slope = Wide::Map(block.terms.eta + v * kLanes) * inverse_unit;
+          const double weight = block.rows.weights[v / classes_];
+          if (weight > 0) square += slope.square() * (1 / std::max(weight, 1e-300));
+          to_single(slope, slopes_[(block.first - first) * classes_ + v]);
+        }
+        squares[chunk] += square;
+      });
+      design_->scan(*columns_, first, count, slopes_.front().data(), classes_ * kLanes,
+                    result.gradient.front().data());
+    }
+    result.error =
+        kScanError * std::accumulate(squares.begin(), squares.end(), Wide{Wide::Zero()}).sqrt();
+  }
+
+  void gram(const Table<double>& coefficients, int lane, double unit,
+            Symmetric<float>& result) override {
+    // Dense tiles sum a block at a time; sparse ones term by term, which floats cannot bear.
+    result = size().sparse ? Symmetric<float>(hessian<double>(coefficients, lane, unit))
+                           : hessian<float>(coefficients, lane, unit);
+  }
+  void gram(const Table<double>& coefficients, int lane, double unit,
+            Symmetric<double>& result) override {
+    result = hessian<double>(coefficients, lane, unit);
+  }
+
+  void factors(const Table<double>& coefficients, const Wide& unit,
+               Factors<float>& result) override {
+    fill_factors(coefficients, unit, result);
+  }
+  void factors(const Table<double>& coefficients, const Wide& unit,
+               Factors<double>& result) override {
+    fill_factors(coefficients, unit, result);
+  }
+
+  Movement movement(const Table<double>& change) override {
+    std::vector<Movement> parts(chunks_for(kMostChunks));
+    pass(narrowed(change, 0, kHalfLanes), kHalfLanes, {0, blocks(), length(parts)},
+         [&](Index chunk, const Block& block) {
+           Movement part = parts[chunk];
+           std::vector<double> row(classes_);
+           for (Index i = 0; i < block.rows.count; ++i) {
+             if (block.rows.weights[i] == 0) continue;
+             for (Index k = 0; k < classes_; ++k)
+               row[k] = block.terms.eta[(i * classes_ + k) * kHalfLanes];
+             const auto [low, high] = std::minmax_element(row.begin(), row.end());
+             part.largest = std::max(part.largest, classes_ > 1 ? *high - *low : std::abs(*low));
+             part.adverse = std::max(part.adverse, family_.adverse_part(block.rows.y + i * classes_,
+                                                                        row.data(), classes_));
+           }
+           parts[chunk] = part;
+         });
+    return std::accumulate(parts.begin(), parts.end(), Movement{}, [](Movement a, Movement b) {
+      return Movement{std::max(a.largest, b.largest), std::max(a.adverse, b.adverse)};
+    });
+  }
+
+  DesignSize size() const override { return design_->size(); }
+
+ private:
+  using Half = Eigen::Array<double, kHalfLanes, 1>;
+
+  // Blocks of rows, in chunks that each sum on their own.
+  struct Span {
+    Index first_block, blocks, chunks;
+  };
+
+  Index blocks() const { return divide_up(n_, kBlockRows); }
+  double pass_cycles() const { return classes_ * (2 * size().entries + 50.0 * n_); }
+
+  // A power of two, which shares out evenly.
+  Index chunks_for(double wanted) const {
+    wanted = std::min(
+        {wanted, pass_cycles() / 5e4, static_cast<double>(std::min(blocks(), kMostChunks))});
+    Index chunks = 1;
+    while (2.0 * chunks <= wanted) chunks *= 2;
+    return chunks;
+  }
+
+  template <typename T>
+  static EIGEN_ALWAYS_INLINE void to_single(const Wide& values, Lanes<T>& out) {
+    for_lanes([&](Index l) {
+      const double value = values[l];
+      out[l] =
+          static_cast<T>(std::is_same_v<T, float> && std::abs(value) < kNegligible ? 0 : value);
+    });
+  }
+
+  // `width` lanes of the table, as one array. A half-width array begins with lane `first`.
+  const double* narrowed(const Table<double>& table, int first, Index width) {
+    if (width == kLanes) return table.front().data();
+    narrow_.resize(variables_ * kHalfLanes);
+    for (Index v = 0; v < variables_; ++v) {
+      Half::Map(&narrow_[v * kHalfLanes]) = table[v].head<kHalfLanes>();
+      narrow_[v * kHalfLanes] = table[v][first];
+    }
+    return narrow_.data();
+  }
+
+  // Calls visit(chunk, block) with the block's terms.eta set to Z coefficients.
+  template <typename Visit>
+  void pass(const double* coefficients, Index width, Span span, const Visit& visit) {
+    const Index size = kBlockRows * classes_ * width;
+    team_.run(span.chunks, pass_cycles(), [&](Index chunk, int worker) {
+      Buffer<double>& scratch = scratch_[worker];
+      scratch.resize(3 * kBlockRows * classes_ * kLanes);
+      const RowTerms terms{width, scratch.data(), &scratch[size], &scratch[2 * size]};
+      for (Index b = span.blocks * chunk / span.chunks; b < span.blocks * (chunk + 1) / span.chunks;
+           ++b) {
+        team_.monitor().poll();
+        const Index first = (span.first_block + b) * kBlockRows;
+        const double* offset =
+            dataset_.offset.absent() ? nullptr : dataset_.offset.values + first * classes_;
+        const ResponseRows rows{
+            std::min(kBlockRows, n_ - first), classes_, dataset_.y.values + first * classes_,
+            &weights_.shares[first],          offset,   shift_.data()};
+        Tile& tile = design_->tile(span.first_block + b, worker);
+        std::fill_n(terms.eta, size, 0);
+        tile.forward(coefficients, classes_ * width, terms.eta);
+        visit(chunk, Block{first, rows, tile, terms});
+      }
+    });
+  }
+
+  // Each class has a Gram matrix of its own; the coupling between classes fills the rest.
+  template <typename T>
+  Symmetric<T> hessian(const Table<double>& coefficients, int lane, double unit) {
+    const double bytes = static_cast<double>(variables_) * variables_ * sizeof(T);
+    const Index chunks =
+        chunks_for(std::min({8.0, n_ / 224.0, std::max(2.0, kGramChunkBytes / bytes)}));
+    const Index m = variables_ / classes_, pieces = classes_ > 1 ? classes_ + 1 : 1;
+    std::vector<std::vector<Symmetric<T>>> parts(chunks);
+    pass(narrowed(coefficients, lane, kHalfLanes), kHalfLanes, {0, blocks(), chunks},
+         [&](Index chunk, const Block& block) {
+           Totals unused;
+           family_.evaluate(block.rows, block.terms, unused);
+           double* factors = block.terms.eta;
+           const auto keep = [](double factor) {
+             return std::is_same_v<T, float> && factor * factor < kNegligible ? 0 : factor;
+           };
+           for (Index k = 0; k < pieces; ++k) {
+             if (length(parts[chunk]) == k)
+               parts[chunk].emplace_back(k < classes_ ? m : variables_);
+             const Index count = k < classes_ ? 1 : classes_;
+             for (Index v = 0; v < block.rows.count * count; ++v) {
+               factors[v] = keep(
+                   k < classes_
+                       ? std::sqrt(block.terms.curvature[(v * classes_ + k) * kHalfLanes] / unit)
+                       : block.terms.coupling[v * kHalfLanes] / std::sqrt(unit));
+             }
+             block.tile.add_gram(factors, count, parts[chunk][k]);
+           }
+         });
+    for (Index chunk = 1; chunk < chunks; ++chunk) {
+      for (Index k = 0; k < pieces; ++k) parts[0][k] += parts[chunk][k];
+    }
+    Symmetric<T> result = std::move(parts[0].back());
+    for (Index a = 0; classes_ > 1 && a < variables_; ++a) {
+      for (Index b = 0; b <= a; ++b) result(a, b) = -result(a, b);
+      const Index k = a % classes_;
+      for (Index j = 0; j <= a / classes_; ++j)
+        result(a, j * classes_ + k) = parts[0][k](a / classes_, j);
+    }
+    result.mirror();
+    return result;
+  }
+
+  template <typename T>
+  void fill_factors(const Table<double>& coefficients, const Wide& unit, Factors<T>& result) {
+    if (!packed_) {
+      result.columns.reset();
+      packed_ = std::make_shared<const PackedColumns>(design_->pack());
+    }
+    result.columns = packed_;
+    result.predictors = classes_;
+    result.curvature.resize(n_ * classes_);
+    result.coupling.resize(classes_ > 1 ? n_ * classes_ : 0);
+    const Wide inverse_unit = unit.inverse(), root = inverse_unit.sqrt();
+    pass(coefficients.front().data(), kLanes, {0, blocks(), chunks_for(kMostChunks)},
+         [&](Index /*chunk*/, const Block& block) {
+           Totals unused;
+           family_.evaluate(block.rows, block.terms, unused);
+           for (Index v = 0; v < block.rows.count * classes_; ++v) {
+             const Index at = block.first * classes_ + v;
+             to_single(Wide::Map(block.terms.curvature + v * kLanes) * inverse_unit,
+                       result.curvature[at]);
+             if (classes_ > 1)
+               to_single(Wide::Map(block.terms.coupling + v * kLanes) * root, result.coupling[at]);
+           }
+         });
+  }
+
+  Dataset dataset_;
+  Index n_;
+  Index classes_;
+  const Family& family_;
+  Team& team_;
+  Weights weights_;
+  std::unique_ptr<Design> design_;
+  std::shared_ptr<const std::vector<Column>> columns_;
+  std::vector<double> shift_;
+  Index variables_ = 0;
+  std::shared_ptr<const PackedColumns> packed_;
+
+  std::vector<Buffer<double>> scratch_;    // One for each worker.
+  std::vector<Buffer<double>> gradients_;  // One for each chunk.
+  Buffer<double> narrow_;
+  Table<float> slopes_;
+};
+
+}  // namespace
+
+std::unique_ptr<Data> local_data(const Dataset& dataset, const std::vector<Index>& left_out,
+                                 const Family& family, Team& team) {
+  return std::make_unique<LocalData>(dataset, left_out, family, team);
+}
+
+}  // namespace lambdapath::engine

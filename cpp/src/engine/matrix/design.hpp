@@ -1,0 +1,117 @@
+// X as the solver sees it: centred, scaled, and in blocks of rows. It never sees y or lambda.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "engine/matrix/moments.hpp"
+#include "engine/simd/symmetric.hpp"
+#include "lambdapath/views.hpp"
+#include "threads/team.hpp"
+
+namespace lambdapath::engine {
+
+// A multiple of every kernel's height that is not a power of two, which would crowd cache sets.
+constexpr Index kBlockRows = 112;
+
+constexpr Index kIntercept = -1;
+
+// The column z = (x[:, index] - centre) * inverse_scale, which is 0 on rows of weight 0.
+struct Column {
+  Index index = kIntercept;  // The intercept is a column of ones.
+  double centre = 0;
+  double inverse_scale = 1;
+};
+
+// One block of rows of the m selected columns, Z. Arrays are row-major, `width` values to a row.
+class Tile {
+ public:
+  virtual ~Tile() = default;
+
+  // eta += Z coefficients
+  virtual void forward(const double* coefficients, Index width, double* eta) = 0;
+
+  // gradient += Z' slopes
+  virtual void backward(const double* slopes, Index width, double* gradient) = 0;
+
+  // The lower triangle of gram += Y'Y, where Y(i, j * count + f) = Z(i, j) * factors(i, f).
+  virtual void add_gram(const double* factors, Index count, Symmetric<float>& gram) = 0;
+  virtual void add_gram(const double* factors, Index count, Symmetric<double>& gram) = 0;
+};
+
+// The selected columns in single precision: compressed, or if `starts` is empty, dense, as one
+// column-major tile of kBlockRows rows after another.
+struct PackedColumns {
+  Index height = 0;
+  Index count = 0;
+  std::vector<Index> starts;
+  std::vector<std::int32_t> rows;
+  Buffer<float> values;
+
+  bool dense() const { return starts.empty(); }
+  Index tile_offset(Index block, Index column) const {
+    return (block * count + column) * kBlockRows;
+  }
+
+  // Calls visit(row, z) for the stored entries of a column.
+  template <typename Visit>
+  EIGEN_ALWAYS_INLINE void for_entries(Index column, const Visit& visit) const {
+    if (dense()) {
+      for (Index first = 0; first < height; first += kBlockRows) {
+        const float* z = &values[tile_offset(first / kBlockRows, column)];
+        for (Index i = 0, end = std::min(kBlockRows, height - first); i < end; ++i)
+          visit(first + i, z[i]);
+      }
+    } else {
+      const std::int32_t* row = rows.data();
+      const float* z = values.data();
+      for (Index e = starts[column], end = starts[column + 1]; e < end; ++e) visit(row[e], z[e]);
+    }
+  }
+};
+
+// Counts for the cost model.
+struct DesignSize {
+  bool sparse = false;  // Whether the selected columns are stored by their non-zeros.
+  double entries = 0;   // Stored in the selected columns.
+  double pairs = 0;     // The sum over rows of the square of that count.
+  double scan_cycles = 0;
+  double bytes = 0;  // Of all of X.
+};
+
+// The relative error of Design::scan: it sums at most 128 floats before it moves on to doubles.
+constexpr double kScanError = 160 * 0x1p-24;
+
+class Design {
+ public:
+  virtual ~Design() = default;
+
+  // Throws InputError if x is not finite.
+  virtual Moments moments() = 0;
+
+  // Chooses the columns of the tiles: the intercept, then rising indices.
+  virtual void select(std::vector<Column> columns) = 0;
+
+  // Valid until this worker asks for another.
+  virtual Tile& tile(Index block, int worker) = 0;
+
+  // gradient += Z' slopes for all p `columns`, on rows [first, first + count), in single precision.
+  // A scan takes the rows scan_height() at a time.
+  virtual void scan(const std::vector<Column>& columns, Index first, Index count,
+                    const float* slopes, Index width, float* gradient) = 0;
+  virtual Index scan_height() const = 0;
+
+  virtual PackedColumns pack() = 0;
+  virtual DesignSize size() const = 0;
+};
+
+// `weights` sum to 1. They, x and the team must outlive the design.
+std::unique_ptr<Design> dense_design(const MatrixView& x, const double* weights, Team& team);
+std::unique_ptr<Design> sparse_design(const MatrixView& x, const double* weights, Team& team);
+
+inline std::unique_ptr<Design> design_of(const MatrixView& x, const double* weights, Team& team) {
+  return (x.storage == Storage::dense ? dense_design : sparse_design)(x, weights, team);
+}
+
+}  // namespace lambdapath::engine

@@ -1,0 +1,28 @@
+// Weighted means and standard deviations that hold at any location and scale.
+#pragma once
+
+#include <vector>
+
+#include "lambdapath/views.hpp"
+#include "threads/team.hpp"
+
+namespace lambdapath::engine {
+
+// The mean is origin + offset, kept in two parts because their sum may round by more than a
+// negligible share of sd. sd is exactly 0 if the column is constant on the rows of positive weight.
+struct ColumnMoments {
+  double origin = 0;
+  double offset = 0;
+  double sd = 0;
+};
+
+using Moments = std::vector<ColumnMoments>;
+
+// `weights` sum to 1. Both throw InputError if x is not finite, or spreads beyond 1e+-300.
+Moments dense_moments(const MatrixView& x, const double* weights, Team& team);
+Moments sparse_moments(const MatrixView& x, const double* weights, Team& team);
+
+// Throws InputError, naming `name`, at the first NaN or infinity.
+void require_finite(const MatrixView& x, const char* name);
+
+}  // namespace lambdapath::engine

@@ -1,0 +1,217 @@
+// A sparse x. The selected columns are kept by rows. A column is centred, and so filled in, only if
+// its mean exceeds its standard deviation, which needs non-zeros on over half of the weight.
+#include <numeric>
+
+#include "engine/matrix/design.hpp"
+#include "engine/matrix/elements.hpp"
+
+namespace lambdapath::engine {
+namespace {
+
+constexpr Index kScanGroup = 512;  // Columns in a task.
+constexpr Index kFloatTerms = 128;
+
+// Calls visit(row, z) for the entries of a column that may not be 0, by rising row.
+template <typename Visit>
+EIGEN_ALWAYS_INLINE void for_entries(const MatrixView& x, const Column& column,
+                                     const Visit& visit) {
+  if (column.index == kIntercept) {
+    for (Index i = 0; i < x.rows; ++i) visit(i, 1.0);
+    return;
+  }
+  const SparseColumn source(x, column.index);
+  const double inverse_scale = column.inverse_scale;
+  if (column.centre == 0) {
+    for (Index e = 0; e < source.count; ++e)
+      visit(source.rows[e], source.values[e] * inverse_scale);
+    return;
+  }
+  for (Index i = 0, e = 0; i < x.rows; ++i) {
+    const double value = e < source.count && source.rows[e] == i ? source.values[e++] : 0;
+    visit(i, (value - column.centre) * inverse_scale);
+  }
+}
+
+class SparseTile final : public Tile {
+ public:
+  Index rows = 0;
+  const Index* starts = nullptr;
+  const std::int32_t* positions = nullptr;
+  const double* values = nullptr;
+
+  void forward(const double* coefficients, Index width, double* eta) override {
+    for_strips(width, [&](auto strip, Index lane) {
+      using Strip = decltype(strip);
+      for (Index i = 0; i < rows; ++i) {
+        Strip sum = Strip::Zero();
+        for (Index e = starts[i]; e < starts[i + 1]; ++e) {
+          sum += values[e] * Strip::Map(coefficients + positions[e] * width + lane);
+        }
+        Strip::Map(eta + i * width + lane) += sum;
+      }
+    });
+  }
+
+  void backward(const double* slopes, Index width, double* gradient) override {
+    const std::int32_t* const position = positions;
+    const double* const value = values;
+    for_strips(width, [&](auto strip, Index lane) {
+      using Strip = decltype(strip);
+      for (Index i = 0; i < rows; ++i) {
+        const Strip slope = Strip::Map(slopes + i * width + lane);
+        for (Index e = starts[i], end = starts[i + 1]; e < end; ++e) {
+          Strip::Map(gradient + position[e] * width + lane) += value[e] * slope;
+        }
+      }
+    });
+  }
+
+  void add_gram(const double* factors, Index count, Symmetric<float>& gram) override {
+    add_pairs(factors, count, gram);
+  }
+  void add_gram(const double* factors, Index count, Symmetric<double>& gram) override {
+    add_pairs(factors, count, gram);
+  }
+
+ private:
+  template <typename Body>
+  LAMBDAPATH_FLATTEN static void for_strips(Index width, const Body& body) {
+    Index lane = 0;
+    for (; lane + kLanes <= width; lane += kLanes) body(Wide{Wide::Zero()}, lane);
+    using Half = Eigen::Array<double, kHalfLanes, 1>;
+    if (lane < width) body(Half{Half::Zero()}, lane);
+  }
+
+  template <typename T>
+  void add_pairs(const double* factors, Index classes, Symmetric<T>& gram) const {
+    with_stride(classes, [&](auto count) {
+      for (Index i = 0; i < rows; ++i) {
+        const double* factor = factors + i * count;
+        for (Index a = starts[i]; a < starts[i + 1]; ++a) {
+          for (Index f = 0; f < count; ++f) {
+            T* row = &gram(positions[a] * count + f, 0);
+            for (Index g = 0; g < count; ++g) {
+              const double left = values[a] * factor[f] * factor[g];
+              for (Index b = starts[i]; b <= a; ++b) {
+                row[positions[b] * count + g] += static_cast<T>(left * values[b]);
+              }
+            }
+          }
+        }
+      }
+    });
+  }
+};
+
+class SparseDesign final : public Design {
+ public:
+  SparseDesign(const MatrixView& x, const double* weights, Team& team)
+      : x_(x), weights_(weights), team_(team), tiles_(team.size()) {}
+
+  Moments moments() override { return sparse_moments(x_, weights_, team_); }
+
+  void select(std::vector<Column> columns) override {
+    columns_ = std::move(columns);
+    starts_.assign(x_.rows + 2, 0);
+    for_selected([&](Index /*position*/, Index row, double /*z*/) { ++starts_[row + 2]; });
+    pairs_ = std::inner_product(starts_.begin(), starts_.end(), starts_.begin(), 0.0);
+    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+    positions_.resize(starts_.back());
+    values_.resize(starts_.back());
+    for_selected([&](Index position, Index row, double z) {
+      const Index entry = starts_[row + 1]++;
+      positions_[entry] = static_cast<std::int32_t>(position);
+      values_[entry] = z;
+    });
+  }
+
+  Tile& tile(Index block, int worker) override {
+    SparseTile& tile = tiles_[worker];
+    tile.rows = std::min(kBlockRows, x_.rows - block * kBlockRows);
+    tile.starts = &starts_[block * kBlockRows];
+    tile.positions = positions_.data();
+    tile.values = values_.data();
+    return tile;
+  }
+
+  void scan(const std::vector<Column>& columns, Index /*first*/, Index /*count*/,
+            const float* slopes, Index width, float* gradient) override {
+    team_.run(divide_up(x_.columns, kScanGroup), size().scan_cycles, [&](Index g, int /*worker*/) {
+      for (Index j = g * kScanGroup; j < std::min(x_.columns, (g + 1) * kScanGroup); ++j) {
+        if (columns[j].inverse_scale == 0) continue;
+        for (Index lane = 0; lane < width; lane += kLanes) {
+          Lanes<float>::Map(gradient + j * width + lane) +=
+              scan_column(columns[j], {slopes + lane, width});
+        }
+      }
+    });
+  }
+
+  Index scan_height() const override { return divide_up(x_.rows, kBlockRows) * kBlockRows; }
+
+  PackedColumns pack() override {
+    PackedColumns packed{x_.rows, length(columns_), {}, {}, {}};
+    packed.starts.assign(columns_.size() + 1, 0);
+    packed.rows.resize(values_.size());
+    packed.values.resize(values_.size());
+    Index entry = 0;
+    for_selected([&](Index position, Index row, double z) {
+      packed.rows[entry] = static_cast<std::int32_t>(row);
+      packed.values[entry] = static_cast<float>(z);
+      packed.starts[position + 1] = ++entry;
+    });
+    std::partial_sum(packed.starts.begin(), packed.starts.end(), packed.starts.begin(),
+                     greater<Index>);
+    return packed;
+  }
+
+  DesignSize size() const override {
+    return {true, static_cast<double>(values_.size()), pairs_, 5.0 * x_.entries + 60.0 * x_.columns,
+            12.0 * x_.entries};
+  }
+
+ private:
+  // Calls visit(position, row, z) on the rows of positive weight.
+  template <typename Visit>
+  void for_selected(const Visit& visit) const {
+    for (Index position = 0; position < length(columns_); ++position) {
+      if (position % 64 == 0) team_.monitor().poll();
+      for_entries(x_, columns_[position], [&](Index row, double z) {
+        if (weights_[row] > 0) visit(position, row, z);
+      });
+    }
+  }
+
+  LAMBDAPATH_FLATTEN Lanes<float> scan_column(const Column& column,
+                                              Rows<const float> slopes) const {
+    Wide total = Wide::Zero();
+    Lanes<float> part = Lanes<float>::Zero();
+    Index terms = 0;
+    for_entries(x_, column, [&](Index row, double z) {
+      part += static_cast<float>(z) * Lanes<float>::Map(slopes.values + row * slopes.stride);
+      if (++terms % kFloatTerms == 0) {
+        total += part.cast<double>();
+        part.setZero();
+      }
+    });
+    return terms < kFloatTerms ? part : Lanes<float>(total.cast<float>() + part);
+  }
+
+  MatrixView x_;
+  const double* weights_;
+  Team& team_;
+  std::vector<Column> columns_;
+  std::vector<Index> starts_;  // With positions_ and values_, compressed rows.
+  std::vector<std::int32_t> positions_;
+  std::vector<double> values_;
+  double pairs_ = 0;
+  std::vector<SparseTile> tiles_;  // One for each worker.
+};
+
+}  // namespace
+
+std::unique_ptr<Design> sparse_design(const MatrixView& x, const double* weights, Team& team) {
+  return std::make_unique<SparseDesign>(x, weights, team);
+}
+
+}  // namespace lambdapath::engine

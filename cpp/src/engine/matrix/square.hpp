@@ -1,0 +1,153 @@
+// The unit of work on a dense x: up to kBlockRows rows and as many columns, converted, centred and
+// scaled into a buffer that fits in cache. It keeps the memory order of x, so nothing is
+// transposed.
+#pragma once
+
+#include "engine/matrix/design.hpp"
+#include "engine/matrix/elements.hpp"
+
+namespace lambdapath::engine {
+
+constexpr Index kSquareSize = kBlockRows * kBlockRows;
+
+// Up to kBlockRows columns, arranged for packing.
+struct ColumnGroup {
+  struct Run {
+    Index position, index, count;  // Columns that are neighbours in x.
+  };
+
+  const Column* columns = nullptr;
+  Index count = 0;
+  std::vector<Run> runs;
+  double centres[kBlockRows];
+  double inverse_scales[kBlockRows];
+
+  void assign(const Column* first, Index available) {
+    columns = first;
+    count = std::min(available, kBlockRows);
+    runs.clear();
+    for (Index j = 0; j < count; ++j) {
+      centres[j] = columns[j].centre;
+      inverse_scales[j] = columns[j].inverse_scale;
+      if (columns[j].index == kIntercept) continue;
+      if (!runs.empty() && runs.back().index + runs.back().count == columns[j].index) {
+        ++runs.back().count;
+      } else {
+        runs.push_back({j, columns[j].index, 1});
+      }
+    }
+  }
+};
+
+// The rows first, first + 1, ... of x, or the rows chosen[first], chosen[first + 1], ...
+struct RowBlock {
+  Index first;
+  Index count;
+  const double* weights = nullptr;  // For all rows of x. Those of weight 0 are packed as zeros.
+  const Index* chosen = nullptr;
+
+  Index at(Index i) const { return chosen ? chosen[first + i] : first + i; }
+};
+
+template <typename T>
+void pack_column(const MatrixView& x, const RowBlock& rows, const Column& column, T* out) {
+  if (column.index == kIntercept) {
+    std::fill_n(out, rows.count, T{1});
+    return;
+  }
+  const double centre = column.centre, inverse_scale = column.inverse_scale;
+  with_elements(x, [&](const auto* values) {
+    values += column.index * x.column_stride;
+    if (rows.weights == nullptr) {
+      for (Index i = 0; i < rows.count; ++i) {
+        out[i] = static_cast<T>((values[rows.at(i) * x.row_stride] - centre) * inverse_scale);
+      }
+      return;
+    }
+    values += rows.first * x.row_stride;
+    const double* weights = rows.weights + rows.first;
+    with_stride(x.row_stride, [&](auto stride) {
+      vector_loop(rows.count, [&](Index i) {
+        const double z = (values[i * stride] - centre) * inverse_scale;
+        out[i] = static_cast<T>(weights[i] > 0 ? z : 0);
+      });
+    });
+  });
+}
+
+template <typename T>
+void pack_rows(const MatrixView& x, const RowBlock& rows, const ColumnGroup& group, T* out) {
+  with_elements(x, [&](const auto* values) {
+    with_stride(x.column_stride, [&](auto stride) {
+      for (Index i = 0; i < rows.count; ++i, out += kBlockRows) {
+        if (rows.weights && rows.weights[rows.first + i] == 0) {
+          std::fill_n(out, group.count, T{0});
+          continue;
+        }
+        out[0] = 1;  // Overwritten, unless it is the intercept.
+        for (const ColumnGroup::Run run : group.runs) {
+          const auto* source = values + rows.at(i) * x.row_stride + run.index * stride;
+          vector_loop(run.count, [&](Index c) {
+            const Index j = run.position + c;
+            out[j] =
+                static_cast<T>((source[c * stride] - group.centres[j]) * group.inverse_scales[j]);
+          });
+        }
+      }
+    });
+  });
+}
+
+template <typename T>
+struct Square {
+  const T* values;
+  Index rows;
+  Index columns;
+  bool row_major;
+
+  T operator()(Index i, Index j) const {
+    return values[row_major ? i * kBlockRows + j : j * kBlockRows + i];
+  }
+
+  // out += this * in
+  void multiply(Rows<const T> in, Index width, Rows<T> out, Prefetcher& ahead) const {
+    if (row_major) {
+      multiply_add(strided(values, Fixed<kBlockRows>{}, Fixed<1>{}), rows, columns, width, in, out,
+                   ahead);
+    } else {
+      multiply_add(strided(values, Fixed<1>{}, Fixed<kBlockRows>{}), rows, columns, width, in, out,
+                   ahead);
+    }
+  }
+
+  Square transposed() const { return {values, columns, rows, !row_major}; }
+};
+
+template <typename T>
+LAMBDAPATH_FLATTEN Square<T> pack_square(const MatrixView& x, const RowBlock& rows,
+                                         const ColumnGroup& group, T* buffer) {
+  if (is_row_major(x)) {
+    pack_rows(x, rows, group, buffer);
+  } else {
+    for (Index j = 0; j < group.count; ++j) {
+      pack_column(x, rows, group.columns[j], buffer + j * kBlockRows);
+    }
+  }
+  return {buffer, rows.count, group.count, is_row_major(x)};
+}
+
+// Prefetches the square that starts at (row, column) and spans `span` columns of x, at
+// `step_elements` for each step of the kernel.
+inline Prefetcher prefetch_square(const MatrixView& x, Index row, Index column, Index span,
+                                  Index step_elements) {
+  const Index rows = std::min(kBlockRows, x.rows - row), bytes = element_bytes(x);
+  span = std::min(span, x.columns - column);
+  if (rows <= 0 || span <= 0 || (x.row_stride != 1 && x.column_stride != 1)) return {};
+  const char* corner =
+      static_cast<const char*>(x.values) + (row * x.row_stride + column * x.column_stride) * bytes;
+  const Index step = std::min<Index>(128, std::max<Index>(2, step_elements * bytes));
+  return is_row_major(x) ? Prefetcher(corner, rows, span * bytes, x.row_stride * bytes, step)
+                         : Prefetcher(corner, span, rows * bytes, x.column_stride * bytes, step);
+}
+
+}  // namespace lambdapath::engine

@@ -1,0 +1,180 @@
+#include "engine/path/screen.hpp"
+
+#include <cmath>
+#include <utility>
+
+#include "engine/solver/certificate.hpp"
+
+namespace lambdapath::engine {
+namespace {
+
+constexpr Index kFewColumns = 48;       // With so few, screening costs more than it saves,
+constexpr Index kFewTallColumns = 256;  // and on tall data a scan costs as much as a whole pass.
+constexpr double kNearlyAll = 0.7;
+
+// A column's score is its gradient over the threshold at which it enters.
+constexpr double kCandidateScore = 0.9;
+constexpr double kIdleScore = 0.75;
+constexpr double kMostLookahead = 1.15;
+constexpr Index kLeastGrowth = 128;
+constexpr double kGrowth = 0.7;
+
+}  // namespace
+
+Screen::Screen(Problem& problem, Iterate& start)
+    : problem_(problem), usable_(length(problem.usable_columns())) {
+  const bool take_all = problem.options.alpha == 0 || usable_ <= kFewColumns ||
+                        (usable_ <= kFewTallColumns && problem.rows > usable_);
+  std::vector<Index> chosen = take_all ? problem.usable_columns() : working_columns();
+  if (!take_all) {
+    scan(start);
+    for (const Index column : strongest_outsiders()) chosen.push_back(column);
+  }
+  problem.select(std::move(chosen), {&start.coefficients});
+  start = problem.evaluate(std::move(start.coefficients), 1);
+  start.clone_lane(Wide::Ones(), 0);
+
+  const double noise = Certificate(problem, start, Wide::Zero(), 1).noise[0];
+  for (Index j = 0; j < length(problem.terms()); ++j) {
+    const Term& term = problem.terms()[j];
+    double size = 0;
+    for (Index k = 0; term.penalised() && k < problem.classes; ++k) {
+      const double gradient =
+          start.gradient[j * problem.classes + k][0] - term.drift * start.gradient[k][0];
+      size = problem.grouped() ? std::hypot(size, gradient) : std::max(size, std::abs(gradient));
+    }
+    if (size > noise) entry_lambda_ = std::max(entry_lambda_, size / problem.factor(term.column));
+  }
+}
+
+void Screen::scan(const Iterate& at) {
+  ++problem_.work.scans;
+  unit_ = at.residual.max(1e-280);
+  problem_.data.scan(at.coefficients, unit_, scan_);
+  intercept_gradient_.resize(problem_.classes);
+  for (Index k = 0; k < problem_.classes; ++k) intercept_gradient_[k] = at.gradient[k] / unit_;
+}
+
+EIGEN_ALWAYS_INLINE Wide Screen::pull(Index column, bool within_limits) const {
+  const bool may_rise = !within_limits || problem_.upper_limit(column) > 0;
+  const bool may_fall = !within_limits || problem_.lower_limit(column) < 0;
+  const double drift = problem_.drift(column);
+  Wide result = Wide::Zero();
+  for (Index k = 0; k < problem_.classes; ++k) {
+    const Wide gradient = scan_.gradient[column * problem_.classes + k].cast<double>() -
+                          drift * intercept_gradient_[k];
+    Wide rate = Wide::Zero();
+    if (may_rise) rate = rate.max(scan_.error - gradient);
+    if (may_fall) rate = rate.max(scan_.error + gradient);
+    for_lanes([&](Index l) {  // A float may have overflowed.
+      const double found = rate[l];
+      rate[l] = std::abs(gradient[l]) < kInfinity ? found : kInfinity;
+    });
+    result = problem_.grouped() ? Wide(result + rate.square()) : Wide(result.max(rate));
+  }
+  return problem_.grouped() ? Wide(result.sqrt()) : result;
+}
+
+template <typename Visit>
+EIGEN_ALWAYS_INLINE void Screen::for_outsiders(const Visit& visit) const {
+  auto inside = problem_.terms().begin() + 1;
+  for (Index column = 0; column < problem_.columns; ++column) {
+    if (inside != problem_.terms().end() && inside->column == column) {
+      ++inside;
+    } else if (problem_.usable(column)) {
+      visit(column);
+    }
+  }
+}
+
+std::vector<Index> Screen::working_columns() const {
+  std::vector<Index> columns;
+  for (Index j = 1; j < length(problem_.terms()); ++j)
+    columns.push_back(problem_.terms()[j].column);
+  return columns;
+}
+
+// Those that may be the strongest in lane 0, given the scan's error.
+LAMBDAPATH_FLATTEN std::vector<Index> Screen::strongest_outsiders() const {
+  const double slack = 2 * scan_.error[0] * std::sqrt(problem_.classes);
+  double surely_reached = 0;
+  for_outsiders([&](Index column) {
+    const double bound = pull(column, false)[0];
+    if (bound < kInfinity)
+      surely_reached = std::max(surely_reached, (bound - slack) / problem_.factor(column));
+  });
+  std::vector<Index> found;
+  for_outsiders([&](Index column) {
+    if (pull(column, false)[0] > surely_reached * problem_.factor(column)) found.push_back(column);
+  });
+  return found;
+}
+
+LAMBDAPATH_FLATTEN Wide Screen::clean_lanes(const Wide& lambda) const {
+  Wide entry = Wide::Zero();
+  for_outsiders([&](Index column) {
+    entry = entry.max(pull(column, true) * (1 / std::max(problem_.l1(column), 1e-300)));
+  });
+  return (entry * unit_ <= lambda).cast<double>();
+}
+
+LAMBDAPATH_FLATTEN bool Screen::revise(const Wide& lambda, const Wide& lookahead,
+                                       const Wide& urgent, bool may_drop, Iterate& at,
+                                       Table<double>& trial) {
+  const Wide per_lambda = (unit_ / lambda).min(1e300);
+  const Wide reach = lookahead.min(kMostLookahead) * per_lambda;
+  const auto score_of = [&](const Wide& pull, const Wide& weights, Index column) {
+    return (weights > 0).select(pull * weights, 0.0).maxCoeff() /
+           std::max(problem_.l1(column), 1e-300);
+  };
+  std::vector<std::pair<std::pair<bool, double>, Index>> candidates;  // By urgency, then score.
+  bool needed = false;
+  for_outsiders([&](Index column) {
+    const Wide found = pull(column, true);
+    if (!((found * reach).maxCoeff() <= kCandidateScore * problem_.l1(column))) {
+      const double score = score_of(found, reach, column);
+      needed |= score >= 1 - 1e-12;
+      candidates.push_back(
+          {{score_of(found, urgent * per_lambda, column) >= 1 - 1e-12, score}, column});
+    }
+  });
+  if (!needed) return false;
+  const Index room = std::max(kLeastGrowth, static_cast<Index>(kGrowth * length(problem_.terms())));
+  if (length(candidates) > room) {
+    std::nth_element(candidates.begin(), candidates.begin() + room, candidates.end(),
+                     std::greater<>());
+    candidates.resize(room);
+  }
+
+  std::vector<Index> chosen;
+  for (const auto& candidate : candidates) chosen.push_back(candidate.second);
+  for (Index j = 1; j < length(problem_.terms()); ++j) {
+    const Term& term = problem_.terms()[j];
+    bool keep = !may_drop || !term.penalised();
+    for (Index v = j * problem_.classes; !keep && v < (j + 1) * problem_.classes; ++v) {
+      keep = any_nonzero(at.coefficients[v]) || any_nonzero(trial[v]);
+    }
+    if (keep || score_of(pull(term.column, true), reach, term.column) > kIdleScore)
+      chosen.push_back(term.column);
+  }
+  if (length(chosen) > kNearlyAll * usable_) chosen = problem_.usable_columns();
+  const std::vector<Index> before = working_columns();
+  problem_.select(std::move(chosen), {&at.coefficients, &at.gradient, &trial});
+  fill_gradients(before, at);
+  return true;
+}
+
+// From the scan, for the columns that were not in the working set `before`.
+void Screen::fill_gradients(const std::vector<Index>& before, Iterate& at) const {
+  const Index classes = problem_.classes;
+  for (Index j = 1; j < length(problem_.terms()); ++j) {
+    const Index column = problem_.terms()[j].column;
+    if (std::binary_search(before.begin(), before.end(), column)) continue;
+    for (Index k = 0; k < classes; ++k) {
+      const Wide gradient = scan_.gradient[column * classes + k].cast<double>() * unit_;
+      at.gradient[j * classes + k] = gradient.isFinite().select(gradient, 0.0);
+    }
+  }
+}
+
+}  // namespace lambdapath::engine

@@ -1,0 +1,117 @@
+// The engine solves kLanes lambdas at once. Every number that depends on lambda is stored as
+// adjacent "lanes", so that one vector instruction serves them all and X is read once for all.
+#pragma once
+
+#include <Eigen/Core>
+#include <algorithm>
+#include <limits>
+#include <vector>
+
+#include "lambdapath/errors.hpp"
+
+#if defined(__clang__)
+#define LAMBDAPATH_INDEPENDENT _Pragma("clang loop vectorize(assume_safety) unroll(disable)")
+#elif defined(__GNUC__)
+#define LAMBDAPATH_INDEPENDENT _Pragma("GCC ivdep") _Pragma("GCC unroll 1")
+#else
+#define LAMBDAPATH_INDEPENDENT __pragma(loop(ivdep))
+#endif
+
+// Hot loops must be inlined whole to stay in registers.
+#if defined(__GNUC__)
+#define LAMBDAPATH_FLATTEN __attribute__((flatten))
+#else
+#define LAMBDAPATH_FLATTEN
+#endif
+
+namespace lambdapath::engine {
+
+constexpr int kLanes = 16;     // One AVX-512 register of floats.
+constexpr int kHalfLanes = 8;  // A pass over X takes half as long when no more lanes are in use.
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
+
+template <typename T>
+using Lanes = Eigen::Array<T, kLanes, 1>;
+using Wide = Lanes<double>;
+
+// One Lanes for each variable (or row). Class k of column j is variable j * K + k.
+template <typename T>
+using Table = std::vector<Lanes<T>>;
+
+template <typename T>
+using Buffer = std::vector<T, Eigen::aligned_allocator<T>>;
+
+template <typename T>
+using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>;
+
+template <typename Container>
+Index length(const Container& container) {
+  return static_cast<Index>(container.size());
+}
+
+constexpr Index divide_up(Index count, Index step) { return (count + step - 1) / step; }
+
+template <typename T>
+void set_zero(Table<T>& table, Index size) {
+  table.assign(size, Lanes<T>::Zero());
+}
+
+// Calls body(0), ..., body(count - 1), which must be independent, as a vector loop.
+template <typename Body>
+EIGEN_ALWAYS_INLINE void vector_loop(Index count, const Body& body) {
+  LAMBDAPATH_INDEPENDENT
+  for (Index i = 0; i < count; ++i) body(i);
+}
+
+template <typename Body>
+EIGEN_ALWAYS_INLINE void for_lanes(const Body& body) {
+  vector_loop(kLanes, body);
+}
+
+// These take values, where std::min and std::max take references, which can defeat vectorisation.
+template <typename T>
+EIGEN_ALWAYS_INLINE T lesser(T a, T b) {
+  return a < b ? a : b;
+}
+template <typename T>
+EIGEN_ALWAYS_INLINE T greater(T a, T b) {
+  return a > b ? a : b;
+}
+template <typename T>
+EIGEN_ALWAYS_INLINE T clip(T value, T low, T high) {
+  return lesser(greater(value, low), high);
+}
+
+template <typename T>
+EIGEN_ALWAYS_INLINE bool any_nonzero(const Lanes<T>& lanes) {
+  return lanes.abs().maxCoeff() != 0;
+}
+
+// Overwrites the lanes of `target` where `chosen` is not 0.
+template <typename T>
+EIGEN_ALWAYS_INLINE void blend(Lanes<T>& target, const Lanes<T>& chosen, const Lanes<T>& source) {
+  for_lanes([&](Index l) {
+    const T kept = target[l], taken = source[l];
+    target[l] = chosen[l] != 0 ? taken : kept;
+  });
+}
+
+// Copies lane `source` over the chosen lanes.
+template <typename T>
+void clone_lane(Lanes<T>& lanes, const Lanes<T>& chosen, int source) {
+  blend<T>(lanes, chosen, Lanes<T>::Constant(lanes[source]));
+}
+template <typename T>
+LAMBDAPATH_FLATTEN void clone_lane(Table<T>& table, const Lanes<T>& chosen, int source) {
+  for (Lanes<T>& lanes : table) clone_lane(lanes, chosen, source);
+}
+
+template <typename T>
+LAMBDAPATH_FLATTEN Lanes<T> dot(const Table<T>& a, const Table<T>& b) {
+  Lanes<T> sum = Lanes<T>::Zero();
+  for (Index v = 0; v < length(a); ++v) sum += a[v] * b[v];
+  return sum;
+}
+
+}  // namespace lambdapath::engine

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "engine/simd/kernel.hpp"
+
+namespace lambdapath::engine {
+
+// A row stride that suits the kernel: whole cache lines, and an odd number of them, so that the
+// rows of a strip do not compete for the same cache sets.
+inline Index padded(Index size) { return (divide_up(size, kLanes) | 1) * kLanes; }
+
+// A symmetric matrix. It is summed in its lower triangle, and then mirrored.
+template <typename T>
+struct Symmetric {
+  Index size = 0;
+  Index stride = 0;
+  Buffer<T> values;
+
+  Symmetric() = default;
+  explicit Symmetric(Index size) : size(size), stride(padded(size)), values(size * stride) {}
+
+  template <typename Other>
+  explicit Symmetric(const Symmetric<Other>& other)
+      : size(other.size), stride(other.stride), values(other.values.begin(), other.values.end()) {}
+
+  T& operator()(Index i, Index j) { return values[i * stride + j]; }
+  const T& operator()(Index i, Index j) const { return values[i * stride + j]; }
+
+  void operator+=(const Symmetric& other) {
+    vector_loop(length(values), [&](Index i) { values[i] += other.values[i]; });
+  }
+
+  // Adds Y'Y to the lower triangle. Y has `rows` rows, with this matrix's stride.
+  void add_square_of(const T* y, Index rows) {
+    constexpr Index strip = 128 / sizeof(T);
+    for (Index first = 0; first < size; first += strip) {
+      multiply_add(strided(y + first, Fixed<1>{}, stride), size - first, rows,
+                   std::min(strip, divide_up(size - first, kLanes) * kLanes),
+                   Rows{y + first, stride}, Rows{&(*this)(first, first), stride});
+    }
+  }
+
+  void mirror() {
+    for (Index first = 0; first < size; first += kLanes) {
+      for (Index j = 0; j < std::min(first + kLanes, size); ++j) {
+        for (Index i = std::max(first, j + 1); i < std::min(first + kLanes, size); ++i) {
+          (*this)(j, i) = (*this)(i, j);
+        }
+      }
+    }
+  }
+};
+
+}  // namespace lambdapath::engine

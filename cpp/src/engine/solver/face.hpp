@@ -1,0 +1,242 @@
+// The second-order step: conjugate gradients on a face of the model, where no coefficient changes
+// sign or leaves a limit and the model is a plain quadratic.
+#pragma once
+
+#include <Eigen/Cholesky>
+
+#include "engine/solver/hessian.hpp"
+#include "engine/solver/model.hpp"
+#include "threads/monitor.hpp"
+
+namespace lambdapath::engine {
+
+template <typename T>
+class FaceSolver {
+ public:
+  // Lowers the model until the face's violation is below `target` tolerances in every lane, or
+  // `budget` products are spent. Returns their number.
+  LAMBDAPATH_FLATTEN Index descend(Model<T>& model, Hessian<T>& hessian, const Lanes<T>& target,
+                                   Index budget, Monitor& monitor) {
+    enter(model, hessian);
+    Lanes<T> last_energy = Lanes<T>::Ones();
+    Index spent = 0;
+    while (spent < budget) {
+      monitor.poll();
+      const Lanes<T> violation = update_slopes(model);
+      if (!(violation > target).any()) break;
+      const Lanes<T> slope = choose_direction(hessian, last_energy);
+      set_zero(bend_, size());
+      hessian.add_product(direction_, bend_);
+      const Lanes<T> curvature = curvature_along(direction_, bend_);
+      const auto moving = violation > target / 8 && slope < 0 && curvature > 0;
+      const Lanes<T> reach = moving.select((-slope / curvature).min(Model<T>::kHuge), T{0});
+      spent += advance(model, hessian, reach, slope, curvature);
+    }
+    return spent;
+  }
+
+ private:
+  struct Side {
+    Lanes<T> constant;  // The derivative is constant + ridge * step + H step.
+    Lanes<T> ridge;
+    Lanes<T> low, high;
+    Lanes<T> weight;  // The diagonal preconditioner, or 0 for a variable that is not free.
+    Lanes<T> slope;
+    Lanes<T> scaled;  // The preconditioned slope.
+  };
+
+  Index size() const { return length(sides_); }
+
+  void enter(const Model<T>& model, const Hessian<T>& hessian) {
+    sides_.resize(model.coordinates.size());
+    set_zero(direction_, size());
+    correction_.resize(size());
+    stale_factor_ = true;
+    for (Index v = 0; v < size(); ++v) {
+      const Coordinate<T>& c = model.coordinates[v];
+      Side& side = sides_[v];
+      side.ridge = c.ridge;
+      side.scaled.setZero();
+      for_lanes([&](Index l) {
+        const T at = c.step[l], kink = c.kink[l], above = c.above[l], below = c.below[l];
+        const T floor = (above != below) & (at >= kink) ? kink : -Model<T>::kHuge;
+        const T ceiling = (above != below) & (at <= kink) ? kink : Model<T>::kHuge;
+        const T low = greater(floor, c.low[l]), high = lesser(ceiling, c.high[l]);
+        const T weight = c.inverse_curvature[l];
+        side.constant[l] = at > kink ? above : below;
+        side.low[l] = lesser(low, at);
+        side.high[l] = greater(high, at);
+        side.weight[l] = (at > low) & (at < high) ? weight : 0;
+      });
+    }
+    for (Index column = 0; column < length(model.group_l1); ++column) {
+      bound_group(model.group(column), column * model.classes, hessian);
+    }
+  }
+
+  // A norm is below the parabola that touches it: |b| <= (|b|^2 + |b0|^2) / (2 |b0|).
+  void bound_group(const Group<T>& group, Index first, const Hessian<T>& hessian) {
+    const Lanes<T> norm = group.norm();
+    const Lanes<T> ridge = (norm > 0).select((group.l1 / norm).min(Model<T>::kHuge), T{0});
+    const Lanes<T> free = (norm > 0 || group.l1 == 0).template cast<T>();
+    for (Index k = 0; k < group.count; ++k) {
+      Side& side = sides_[first + k];
+      side.constant -= ridge * group.members[k].kink;
+      side.ridge += ridge;
+      blend<T>(side.weight, side.weight, free / (hessian.diagonal[first + k] + side.ridge));
+    }
+  }
+
+  // Returns the largest violation on the face.
+  Lanes<T> update_slopes(const Model<T>& model) {
+    Lanes<T> worst = Lanes<T>::Zero();
+    for (Index v = 0; v < size(); ++v) {
+      const Coordinate<T>& c = model.coordinates[v];
+      Side& side = sides_[v];
+      const Lanes<T> slope = side.constant + side.ridge * c.step + model.product[v];
+      side.slope.setZero();
+      blend(side.slope, side.weight, slope);
+      worst = worst.max(side.slope.abs() * c.inverse_tolerance);
+    }
+    return worst;
+  }
+
+  // By the rule of Polak and Ribiere, which restarts by itself when the face changes. Returns the
+  // model's slope along the direction.
+  Lanes<T> choose_direction(const Hessian<T>& hessian, Lanes<T>& last_energy) {
+    Lanes<T> overlap = Lanes<T>::Zero(), energy = Lanes<T>::Zero(), slope = Lanes<T>::Zero();
+    for (Side& side : sides_) {
+      overlap += side.slope * side.scaled;
+      side.scaled = side.slope * side.weight;
+      energy += side.slope * side.scaled;
+    }
+    if constexpr (std::is_same_v<T, double>) {
+      if (hessian.matrix()) {
+        if (stale_factor_) set_zero(direction_, size());
+        energy[0] = precondition_exactly(*hessian.matrix());
+      }
+    }
+    const Lanes<T> memory = (last_energy > 0 && energy > overlap)
+                                .select(((energy - overlap) / last_energy).min(T{100}), T{0});
+    last_energy = energy;
+    for (Index v = 0; v < size(); ++v) {
+      const Lanes<T> next = memory * direction_[v] - sides_[v].scaled;
+      direction_[v].setZero();
+      blend(direction_[v], sides_[v].weight, next);
+      slope += sides_[v].slope * direction_[v];
+    }
+    return slope;
+  }
+
+  // Double precision is for hard problems, solved one at a time in lane 0. There a Cholesky factor
+  // of the face makes each step Newton's. Returns slope . scaled.
+  double precondition_exactly(const Symmetric<double>& matrix) {
+    if (stale_factor_) {
+      free_.clear();
+      for (Index v = 0; v < size(); ++v) {
+        if (sides_[v].weight[0] != 0) free_.push_back(v);
+      }
+      Matrix<double> face(length(free_), length(free_));
+      for (Index b = 0; b < face.rows(); ++b) {
+        for (Index a = b; a < face.rows(); ++a) face(a, b) = matrix(free_[b], free_[a]);
+        face(b, b) += sides_[free_[b]].ridge[0];
+      }
+      factor_damped(face);
+      stale_factor_ = false;
+    }
+    Eigen::VectorXd slope(length(free_));
+    for (Index a = 0; a < slope.size(); ++a) slope[a] = sides_[free_[a]].slope[0];
+    const Eigen::VectorXd scaled = solve_factored(slope);
+    for (Index a = 0; a < slope.size(); ++a) sides_[free_[a]].scaled[0] = scaled[a];
+    return slope.dot(scaled);
+  }
+
+  EIGEN_DONT_INLINE void factor_damped(Matrix<double>& face) {
+    for (double damping = 1e-14; factor_.compute(face).info() != Eigen::Success && damping < 1e3;
+         damping *= 30) {
+      face.diagonal() *= 1 + damping;
+    }
+  }
+  EIGEN_DONT_INLINE Eigen::VectorXd solve_factored(const Eigen::VectorXd& slope) const {
+    return factor_.solve(slope);
+  }
+
+  Lanes<T> curvature_along(const Table<T>& direction, const Table<T>& bend) const {
+    Lanes<T> sum = Lanes<T>::Zero();
+    for (Index v = 0; v < size(); ++v)
+      sum += direction[v] * (bend[v] + sides_[v].ridge * direction[v]);
+    return sum;
+  }
+
+  // How far along the direction variable v meets the edge of the face.
+  Lanes<T> room(const Model<T>& model, Index v) const {
+    Lanes<T> result;
+    const Side& side = sides_[v];
+    const Lanes<T>&direction = direction_[v], &step = model.coordinates[v].step;
+    for_lanes([&](Index l) {
+      const T low = side.low[l], high = side.high[l];
+      const T ratio = ((direction[l] > 0 ? high : low) - step[l]) / direction[l];
+      result[l] = direction[l] != 0 ? ratio : Model<T>::kHuge;
+    });
+    return result;
+  }
+
+  // Moves by `reach` along the direction. A lane that would leave the face takes the better of
+  // stopping at the first edge and clipping the whole step. Returns the products spent.
+  Index advance(Model<T>& model, Hessian<T>& hessian, Lanes<T> reach, const Lanes<T>& slope,
+                const Lanes<T>& curvature) {
+    Lanes<T> clipped = Lanes<T>::Zero();
+    for (Index v = 0; v < size(); ++v) {
+      const Lanes<T> end = model.coordinates[v].step + reach * direction_[v];
+      correction_[v] = end.max(sides_[v].low).min(sides_[v].high) - end;
+      clipped = clipped.max(correction_[v].abs());
+    }
+    if (!any_nonzero(clipped)) {
+      for (Index v = 0; v < size(); ++v) {
+        model.coordinates[v].step += reach * direction_[v];
+        model.product[v] += reach * bend_[v];
+      }
+      return 1;
+    }
+
+    set_zero(correction_bend_, size());
+    hessian.add_product(correction_, correction_bend_);
+    Lanes<T> edge = reach,
+             change = (reach * slope + curvature_along(correction_, correction_bend_)) / 2;
+    for (Index v = 0; v < size(); ++v) {
+      const Side& side = sides_[v];
+      change += correction_[v] * (side.slope + reach * (bend_[v] + side.ridge * direction_[v]));
+      if (any_nonzero(correction_[v])) edge = edge.min(room(model, v));
+    }
+    const Lanes<T> clipping = (change < edge * (slope + edge * curvature / 2)).template cast<T>();
+    blend<T>(reach, 1 - clipping, edge);
+    for (Index v = 0; v < size(); ++v) {
+      Side& side = sides_[v];
+      Lanes<T>& step = model.coordinates[v].step;
+      const Lanes<T> limit =
+          any_nonzero(correction_[v]) ? room(model, v) : Lanes<T>::Constant(kInfinity);
+      for_lanes([&](Index l) {
+        const T low = side.low[l], high = side.high[l], along = direction_[v][l],
+                weight = side.weight[l];
+        const T end = clip(step[l] + reach[l] * along, low, high);
+        const bool stopped = (along != 0) & (limit[l] <= reach[l]);
+        step[l] = stopped ? (along > 0 ? high : low) : end;
+        side.weight[l] = stopped ? 0 : weight;
+      });
+      model.product[v] += reach * bend_[v];
+      blend<T>(model.product[v], clipping, model.product[v] + correction_bend_[v]);
+    }
+    stale_factor_ = true;
+    return 2;
+  }
+
+  std::vector<Side> sides_;
+  Table<T> direction_, bend_;  // bend = H direction
+  Table<T> correction_, correction_bend_;
+
+  bool stale_factor_ = true;
+  std::vector<Index> free_;
+  Eigen::LLT<Matrix<double>> factor_;
+};
+
+}  // namespace lambdapath::engine

@@ -1,0 +1,169 @@
+// One stored Gram matrix serves every lane. Each lane corrects it with the secants of its own last
+// steps (BFGS; Nocedal and Wright, Numerical Optimization, chapter 6), kept apart as a low-rank
+// sum.
+#pragma once
+
+#include <array>
+#include <deque>
+
+#include "engine/solver/hessian.hpp"
+#include "threads/team.hpp"
+
+namespace lambdapath::engine {
+
+template <typename T>
+class GramHessian final : public Hessian<T> {
+ public:
+  explicit GramHessian(Team& team) : team_(team) {}
+
+  Symmetric<T> gram;  // Call forget() after changing it.
+
+  void forget() { secants_.clear(); }
+
+  // Notes that `step` changed the gradient by `response`.
+  void remember(Table<T> step, Table<T> response) {
+    if (length(secants_) == kMemory) secants_.pop_front();
+    secants_.push_back({std::move(step), std::move(response), {}});
+  }
+
+  void clone_lane(const Lanes<T>& chosen, int source) {
+    for (Secant& secant : secants_) {
+      for (Table<T>* table : {&secant.step, &secant.response, &secant.predicted}) {
+        engine::clone_lane(*table, chosen, source);
+      }
+    }
+  }
+
+  // Call before use, and after any of the above.
+  LAMBDAPATH_FLATTEN void prepare() {
+    this->diagonal.resize(gram.size);
+    for (Index v = 0; v < gram.size; ++v) this->diagonal[v].setConstant(gram(v, v));
+    rank_ = 0;
+    for (Secant& secant : secants_) add_correction(secant);
+    for (Index v = 0; v < gram.size; ++v) {
+      this->diagonal[v] = this->diagonal[v].max(gram(v, v) / kMostCorrection);
+    }
+  }
+
+  LAMBDAPATH_FLATTEN Lanes<T> peek(Index v, const Table<T>& product) override {
+    Lanes<T> sum = product[v], corrected = Lanes<T>::Zero();
+    for (Index u = 0; u < pending_; ++u) sum += gram.values[offsets_[u] + v] * changes_[u];
+    for (Index r = 0; r < rank_; r += 2) {
+      corrected += factors_[r][v] * loads_[r] - factors_[r + 1][v] * loads_[r + 1];
+    }
+    return sum + corrected;
+  }
+
+  LAMBDAPATH_FLATTEN void move(Index v, const Lanes<T>& change, Table<T>& product) override {
+    offsets_[pending_] = v * gram.stride;
+    changes_[pending_++] = change;
+    for (Index r = 0; r < rank_; ++r) loads_[r] += factors_[r][v] * change;
+    if (pending_ == kBatch) flush(product);
+  }
+
+  void settle(Table<T>& product) override {
+    flush(product);
+    add_loads(product);
+  }
+
+  void add_product(const Table<T>& directions, Table<T>& product) override {
+    add_gram_product(directions, product);
+    for (Index r = 0; r < rank_; ++r) loads_[r] = dot(factors_[r], directions);
+    add_loads(product);
+  }
+
+  const Symmetric<T>* matrix() const override { return &gram; }
+
+ private:
+  static constexpr Index kMemory = 4;
+  static constexpr Index kBatch = 16;  // Moves that share one pass over the product.
+  static constexpr Index kTaskRows = 256;
+  static constexpr T kMostCorrection = 1e3;  // Beyond this factor a secant would drown in rounding.
+
+  struct Secant {
+    Table<T> step, response;
+    Table<T> predicted;  // gram * step
+  };
+
+  // H += y y' / s'y - Hs (Hs)' / s'Hs
+  void add_correction(Secant& secant) {
+    if (secant.predicted.empty()) {
+      set_zero(secant.predicted, gram.size);
+      add_gram_product(secant.step, secant.predicted);
+    }
+    Table<T>&gained = factors_[rank_], &lost = factors_[rank_ + 1];
+    lost = secant.predicted;
+    for (Index r = 0; r < rank_; ++r) loads_[r] = dot(factors_[r], secant.step);
+    add_loads(lost);
+    const Lanes<T> found = dot(secant.step, secant.response), expected = dot(secant.step, lost);
+    const auto valid = found * kMostCorrection > expected && expected * kMostCorrection > found &&
+                       expected > T(1e-6) * dot(secant.step, secant.step);
+    const Lanes<T> gain = valid.select(found.sqrt().inverse(), T{0});
+    const Lanes<T> loss = valid.select(expected.sqrt().inverse(), T{0});
+    gained.resize(gram.size);
+    for (Index v = 0; v < gram.size; ++v) {
+      gained[v] = secant.response[v] * gain;
+      lost[v] *= loss;
+      this->diagonal[v] += gained[v].square() - lost[v].square();
+    }
+    rank_ += 2;
+  }
+
+  LAMBDAPATH_FLATTEN void add_loads(Table<T>& product) {
+    Lanes<T>* out = product.data();
+    for (Index r = 0; r < rank_; r += 2) {
+      const Lanes<T>*gained = factors_[r].data(), *lost = factors_[r + 1].data();
+      const Lanes<T> gain = loads_[r], loss = loads_[r + 1];
+      for (Index v = 0, size = gram.size; v < size; ++v)
+        out[v] += gained[v] * gain - lost[v] * loss;
+    }
+    for (Lanes<T>& load : loads_) load.setZero();
+  }
+
+  // product[first, last) += the rows of the matrix at `offsets`, times `changes`.
+  void add_rows(const Index* offsets, const Lanes<T>* changes, Index count, Index first, Index last,
+                Table<T>& product) const {
+    multiply_add(
+        Left{gram.values.data() + first, Fixed<1>{}, [offsets](Index k) { return offsets[k]; }},
+        last - first, count, kLanes, Rows{changes->data(), kLanes},
+        Rows{product[first].data(), kLanes});
+  }
+
+  void flush(Table<T>& product) {
+    if (pending_ > 0) add_rows(offsets_.data(), changes_.data(), pending_, 0, gram.size, product);
+    pending_ = 0;
+  }
+
+  void add_gram_product(const Table<T>& directions, Table<T>& product) {
+    moving_.clear();
+    moves_.clear();
+    for (Index v = 0; v < gram.size; ++v) {
+      if (!any_nonzero(directions[v])) continue;
+      moving_.push_back(v * gram.stride);
+      moves_.push_back(directions[v]);
+    }
+    const Index tasks = std::min<Index>(team_.size(), divide_up(gram.size, kTaskRows));
+    const Index share = divide_up(gram.size, tasks * kLanes) * kLanes;
+    team_.run(divide_up(gram.size, share), 0.5 * gram.size * length(moving_),
+              [&](Index task, int /*worker*/) {
+                for (Index u = 0; u < length(moving_); u += 2 * kBatch) {
+                  add_rows(&moving_[u], &moves_[u], std::min(2 * kBatch, length(moving_) - u),
+                           task * share, std::min(gram.size, (task + 1) * share), product);
+                }
+              });
+  }
+
+  Team& team_;
+  std::deque<Secant> secants_;
+  Index rank_ = 0;
+  std::array<Table<T>, 2 * kMemory> factors_;  // H = gram + sum_r (-1)^r factor_r factor_r'
+  Table<T> loads_ = Table<T>(2 * kMemory, Lanes<T>::Zero());  // factor_r . (unsettled moves)
+
+  Index pending_ = 0;
+  std::array<Index, kBatch> offsets_{};
+  Table<T> changes_ = Table<T>(kBatch);
+  std::vector<Index> moving_;
+  Table<T> moves_;
+};
+
+}  // namespace lambdapath::engine

@@ -1,0 +1,28 @@
+// The curvature of a quadratic model. It only steers: the exact gradient decides the answer.
+#pragma once
+
+#include "engine/simd/symmetric.hpp"
+
+namespace lambdapath::engine {
+
+// Variables move one at a time, and `product` catches up with H * (the moves) when settled.
+template <typename T>
+class Hessian {
+ public:
+  virtual ~Hessian() = default;
+
+  // What product[v] will be once it is settled.
+  virtual Lanes<T> peek(Index v, const Table<T>& product) = 0;
+  virtual void move(Index v, const Lanes<T>& change, Table<T>& product) = 0;
+  virtual void settle(Table<T>& product) = 0;
+
+  // product += H directions. Requires that no moves are unsettled.
+  virtual void add_product(const Table<T>& directions, Table<T>& product) = 0;
+
+  // The matrix, if it is stored.
+  virtual const Symmetric<T>* matrix() const { return nullptr; }
+
+  Table<T> diagonal;
+};
+
+}  // namespace lambdapath::engine

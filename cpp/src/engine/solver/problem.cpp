@@ -1,0 +1,147 @@
+#include "engine/solver/problem.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "message.hpp"
+
+namespace lambdapath::engine {
+
+LAMBDAPATH_FLATTEN void Iterate::take(const Wide& chosen, const Iterate& other) {
+  for (Index v = 0; v < length(coefficients); ++v) {
+    blend(coefficients[v], chosen, other.coefficients[v]);
+    blend(gradient[v], chosen, other.gradient[v]);
+  }
+  blend(loss, chosen, other.loss);
+  blend(curvature, chosen, other.curvature);
+  blend(residual, chosen, other.residual);
+}
+
+void Iterate::clone_lane(const Wide& chosen, int source) {
+  for (Table<double>* table : {&coefficients, &gradient})
+    engine::clone_lane(*table, chosen, source);
+  for (Wide* total : {&loss, &curvature, &residual}) engine::clone_lane(*total, chosen, source);
+}
+
+Problem::Problem(Data& data, const Options& options, Team& team)
+    : data(data), options(options), family(family_of(options.family)), team(team) {
+  const Summary summary = data.summarise();
+  rows = summary.rows;
+  columns = length(summary.columns);
+  total_weight = summary.total_weight;
+  shift = family.null_links(summary.response);
+  classes = length(shift);
+  for (Index k = 0; k < classes; ++k) {
+    shift[k] = options.intercept ? shift[k] - summary.response.offset[k] : 0;
+  }
+  scale_columns(summary);
+  for (Index j = 0; j < columns; ++j) {
+    if (usable(j) && factors_[j] > 0)
+      least_yardstick = std::min(least_yardstick, term(j).yardstick);
+  }
+  data.standardise(columns_, shift);
+}
+
+void Problem::scale_columns(const Summary& summary) {
+  std::vector<Column> scaled(columns);
+  drift_.assign(columns, 0);
+  sd_to_scale_.assign(options.standardize ? columns : 0, 0);
+  for (Index j = 0; j < columns; ++j) {
+    const auto [origin, offset, sd] = summary.columns[j];
+    const double centre = options.intercept ? summary.centre(j) : 0;
+    const double remainder = (origin - centre) + offset;
+    const double scale = std::abs(remainder) < 1e-8 * sd ? sd : std::hypot(sd, remainder);
+    // A constant column can stand in for a missing intercept, unless it must be divided by its sd.
+    const bool varies = sd > 0 || (!options.intercept && !options.standardize && scale > 1e-300);
+    scaled[j] = {j, centre, varies ? 1 / scale : 0};
+    if (options.intercept) drift_[j] = remainder * scaled[j].inverse_scale;
+    if (options.standardize) sd_to_scale_[j] = sd * scaled[j].inverse_scale;
+  }
+  scale_factors(scaled);
+  columns_ = std::make_shared<const std::vector<Column>>(std::move(scaled));
+}
+
+// As in glmnet, an excluded column counts as 1 when the factors are scaled to sum to p.
+void Problem::scale_factors(std::vector<Column>& scaled) {
+  factors_ = options.penalty_factor.value_or(std::vector<double>(columns, 1));
+  for (const Index j : options.exclude) factors_[j] = kInfinity;
+  for (Index j = 0; j < columns; ++j) {
+    if (factors_[j] < kInfinity) continue;
+    factors_[j] = 1;
+    scaled[j].inverse_scale = 0;
+  }
+  const double largest = *std::max_element(factors_.begin(), factors_.end());
+  double sum = 0;
+  for (double& factor : factors_) sum += factor /= largest;
+  for (double& factor : factors_) factor *= static_cast<double>(columns) / sum;
+}
+
+double Problem::to_standard(Index column) const {
+  return options.standardize ? sd_to_scale_[column] : scaling(column).inverse_scale;
+}
+
+Term Problem::term(Index column) const {
+  Term term;
+  if (column == kIntercept) {
+    if (!options.intercept) term.lower = term.upper = 0;
+    return term;
+  }
+  term.column = column;
+  term.to_standard = to_standard(column);
+  term.l1 = l1(column);
+  term.l2 =
+      std::min((1 - options.alpha) * factor(column) * term.to_standard / ridge_divisor, 1e290);
+  term.lower = lower_limit(column) / scaling(column).inverse_scale;
+  term.upper = upper_limit(column) / scaling(column).inverse_scale;
+  term.yardstick = std::min(1.0, factors_[column]) * term.to_standard;
+  term.drift = drift_[column];
+  term.spread = std::sqrt(1 - term.drift * term.drift);
+  return term;
+}
+
+std::vector<Index> Problem::usable_columns() const {
+  std::vector<Index> found;
+  for (Index j = 0; j < columns; ++j) {
+    if (usable(j)) found.push_back(j);
+  }
+  return found;
+}
+
+void Problem::select(std::vector<Index> chosen, const std::vector<Table<double>*>& tables) {
+  chosen.push_back(kIntercept);
+  std::sort(chosen.begin(), chosen.end());
+  for (Table<double>* table : tables) {
+    Table<double> moved(chosen.size() * classes, Wide::Zero());
+    for (Index now = 0, before = 0; now < length(chosen); ++now) {
+      while (before < length(terms_) && terms_[before].column < chosen[now]) ++before;
+      if (before < length(terms_) && terms_[before].column == chosen[now]) {
+        std::copy_n(&(*table)[before * classes], classes, &moved[now * classes]);
+      }
+    }
+    *table = std::move(moved);
+  }
+  terms_.clear();
+  for (const Index column : chosen) terms_.push_back(term(column));
+  data.select(chosen);
+}
+
+Iterate Problem::evaluate(Table<double> coefficients, int lanes) {
+  ++work.passes;
+  return {data.evaluate(coefficients, lanes), std::move(coefficients)};
+}
+
+double Problem::unscaled(const Term& term, double b) const {
+  const double lower = lower_limit(term.column);
+  const double upper = upper_limit(term.column);
+  if (b <= term.lower) return lower;
+  if (b >= term.upper) return upper;
+  const double beta = b * scaling(term.column).inverse_scale;
+  if (!std::isfinite(beta)) {
+    throw InputError(message("x is on so small a scale in column ", term.column,
+                             " that its coefficient overflows"),
+                     {term.column});
+  }
+  return clip(beta, lower, upper);
+}
+
+}  // namespace lambdapath::engine

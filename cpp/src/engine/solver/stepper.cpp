@@ -1,0 +1,193 @@
+#include "engine/solver/stepper.hpp"
+
+#include "engine/solver/costs.hpp"
+#include "engine/solver/descent.hpp"
+#include "engine/solver/factored_hessian.hpp"
+#include "engine/solver/gram_hessian.hpp"
+#include "engine/solver/line_search.hpp"
+
+namespace lambdapath::engine {
+namespace {
+
+constexpr double kToleranceShare = 0.3;  // The model is solved to this share of tol, at the most.
+constexpr double kTrustRadius = 10;      // No variable moves further, or than twice the largest.
+constexpr double kFreshRate = 0.05;      // The progress of one step with a fresh Gram matrix.
+
+// Adding one number to all classes of a column changes no probability. This picks the number that
+// makes the penalty least: the median under the lasso, and the mean where there is no penalty.
+void centre_classes(const Problem& problem, const Wide& lambda, const Wide& moving,
+                    Table<double>& coefficients) {
+  const Index classes = problem.classes;
+  std::vector<double> values(classes);
+  for (Index j = 0; j < length(problem.terms()); ++j) {
+    const Term& term = problem.terms()[j];
+    Wide* b = &coefficients[j * classes];
+    Wide zeros = Wide::Zero();
+    for (Index k = 0; k < classes; ++k) zeros += (b[k] == 0).cast<double>();
+    for (Index l = 0; l < kLanes && !term.bounded(); ++l) {
+      const bool by_mean = !term.penalised() || lambda[l] == 0 || term.l1 == 0 || problem.grouped();
+      if (moving[l] == 0 || (!by_mean && (term.l2 > 0 || 2 * zeros[l] > classes))) continue;
+      for (Index k = 0; k < classes; ++k) values[k] = b[k][l];
+      if (!by_mean) std::sort(values.begin(), values.end());
+      const double centre = by_mean ? std::accumulate(values.begin(), values.end(), 0.0) / classes
+                                    : (values[(classes - 1) / 2] + values[classes / 2]) / 2;
+      for (Index k = 0; k < classes; ++k) b[k][l] -= centre;
+    }
+  }
+}
+
+template <typename T>
+class ModelStepper : public Stepper {
+ protected:
+  explicit ModelStepper(Problem& problem)
+      : problem_(problem), gram_(problem.team), factored_(problem.team) {}
+
+  Hessian<T>& factored_at(const Iterate& at) {
+    problem_.data.factors(at.coefficients, Model<T>::curvature_unit(at), factored_.factors);
+    factored_.prepare();
+    return factored_;
+  }
+
+  void build_gram(const Iterate& at, int lane) {
+    ++problem_.work.grams;
+    gram_.gram = {};
+    problem_.data.gram(at.coefficients, lane, Model<T>::curvature_unit(at)[lane], gram_.gram);
+    gram_.forget();
+  }
+
+  // The model's solution, held within the trust radius.
+  LAMBDAPATH_FLATTEN Table<double> finish(const Iterate& at, const Wide& lambda,
+                                          const Wide& moving) const {
+    Table<double> trial = model_.solution(problem_, at.coefficients);
+    if (problem_.classes > 1) centre_classes(problem_, lambda, moving, trial);
+    if (problem_.family.is_quadratic()) return trial;
+    Wide radius = Wide::Constant(kTrustRadius), distance = Wide::Zero();
+    for (Index v = 0; v < length(trial); ++v) {
+      radius = radius.max(2 * at.coefficients[v].abs());
+      distance = distance.max((trial[v] - at.coefficients[v]).abs());
+    }
+    if ((distance <= radius).all()) return trial;
+    return partial_step(at.coefficients, std::move(trial), radius / distance.max(radius));
+  }
+
+  Problem& problem_;
+  GramHessian<T> gram_;
+  FactoredHessian<T> factored_;
+  Model<T> model_;
+  Descent<T> descent_;
+};
+
+class QuickStepper final : public ModelStepper<float> {
+ public:
+  explicit QuickStepper(Problem& problem) : ModelStepper(problem) {}
+
+  Table<double> propose(const Iterate& at, const Certificate& certificate, const Wide& lambda,
+                        const Wide& moving, int typical) override {
+    const Costs costs(problem_);
+    const double step_cycles = costs.prefer_gram() ? costs.gram_step : costs.factored_step;
+    cycles = costs.prefer_gram() ? 0 : costs.pass;
+    Hessian<float>& hessian = costs.prefer_gram() ? gram_at(at, typical, costs) : factored_at(at);
+
+    // The cheaper the model is beside a pass, the further it is worth solving.
+    const double forcing = clip(0.5 * step_cycles / costs.pass, 0.003, 0.1);
+    const auto budget = static_cast<Index>(clip(8 * costs.pass / step_cycles, 40.0, 1000.0));
+    const Wide target =
+        (moving != 0)
+            .select((forcing * certificate.kkt).max(kToleranceShare * problem_.options.tol), 0.0);
+    model_.assign(problem_, at, certificate, lambda, target, hessian.diagonal);
+    cycles += step_cycles * static_cast<double>(descent_.solve(model_, hessian, budget, problem_));
+    good_rate_ = std::max(kFreshRate, forcing);
+    last_cycles_ = cycles + costs.pass;
+    return finish(at, lambda, moving);
+  }
+
+  void reset() override { has_gram_ = false; }
+
+  LAMBDAPATH_FLATTEN void observe(const Iterate& from, const Iterate& to) override {
+    if (!has_gram_ || problem_.family.is_quadratic()) return;
+    const Index size = problem_.variables();
+    Wide distance = Wide::Zero(), change = Wide::Zero();
+    for (Index v = 0; v < size; ++v) {
+      distance = distance.max((to.coefficients[v] - from.coefficients[v]).abs());
+      change += (to.gradient[v] - from.gradient[v]).abs();
+    }
+    const Wide unit =
+        distance * (Model<float>::curvature_unit(from) + Model<float>::curvature_unit(to)) / 2;
+    const Wide usable = (change < 1e9 * unit && unit > 1e-300).cast<double>();
+    const Wide per_step = distance.inverse(), per_slope = unit.inverse();
+    Table<float> step(size), response(size);
+    for (Index v = 0; v < size; ++v) {
+      Wide moved = Wide::Zero(), responded = Wide::Zero();
+      blend<double>(moved, usable, (to.coefficients[v] - from.coefficients[v]) * per_step);
+      blend<double>(responded, usable, (to.gradient[v] - from.gradient[v]) * per_slope);
+      step[v] = moved.cast<float>();
+      response[v] = responded.cast<float>();
+    }
+    gram_.remember(std::move(step), std::move(response));
+  }
+
+  void observe_progress(double rate) override {
+    if (problem_.family.is_quadratic()) return;
+    wasted_ += last_cycles_ * clip(1 - std::log(rate) / std::log(good_rate_), 0.0, 1.0);
+  }
+
+  void clone_lane(const Wide& chosen, int source) override {
+    if (has_gram_) gram_.clone_lane(chosen.cast<float>(), source);
+  }
+
+ private:
+  // A stale matrix is rebuilt once it has wasted as much as a new one costs.
+  Hessian<float>& gram_at(const Iterate& at, int lane, const Costs& costs) {
+    if (!has_gram_ || wasted_ >= costs.gram) {
+      build_gram(at, lane);
+      has_gram_ = true;
+      wasted_ = 0;
+    }
+    gram_.prepare();
+    return gram_;
+  }
+
+  bool has_gram_ = false;
+  double wasted_ = 0;
+  double last_cycles_ = 0;
+  double good_rate_ = kFreshRate;
+};
+
+class ExactStepper final : public ModelStepper<double> {
+ public:
+  explicit ExactStepper(Problem& problem) : ModelStepper(problem) {}
+
+  Table<double> propose(const Iterate& at, const Certificate& certificate, const Wide& lambda,
+                        const Wide& moving, int /*typical*/) override {
+    const bool stored = Costs(problem_).gram_fits;
+    if (stored && !(has_gram_ && problem_.family.is_quadratic())) {
+      build_gram(at, 0);
+      gram_.prepare();
+      has_gram_ = true;
+    }
+    Hessian<double>& hessian = stored ? gram_ : factored_at(at);
+    const Wide target = (moving != 0).select((kForcing * certificate.kkt).max(1e-300), 0.0);
+    model_.assign(problem_, at, certificate, lambda, target, hessian.diagonal);
+    descent_.solve(model_, hessian, kBudget, problem_);
+    return finish(at, lambda, moving);
+  }
+
+  void reset() override { has_gram_ = false; }
+
+ private:
+  static constexpr double kForcing = 1e-3;
+  static constexpr Index kBudget = 400;
+  bool has_gram_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Stepper> quick_stepper(Problem& problem) {
+  return std::make_unique<QuickStepper>(problem);
+}
+
+std::unique_ptr<Stepper> exact_stepper(Problem& problem) {
+  return std::make_unique<ExactStepper>(problem);
+}
+
+}  // namespace lambdapath::engine
