@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 3.21)
 project(lambdapath_bench LANGUAGES CXX)
 
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
