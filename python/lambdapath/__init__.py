@@ -5,6 +5,7 @@ from ._cv import cv_glmnet
 from ._cv_result import GlmnetCV
 from ._engine import ConvergenceError, InputError, SeparationError
 from ._fit import glmnet
+from ._glm import Glm, glm
 from ._imbalance import balanced_weights, downsample
 from ._measures import measures
 from ._path import GlmnetPath
@@ -12,6 +13,7 @@ from ._report import Report, assess
 
 __all__ = [
     "ConvergenceError",
+    "Glm",
     "GlmnetCV",
     "GlmnetPath",
     "InputError",
@@ -23,6 +25,7 @@ __all__ = [
     "choose_threshold",
     "cv_glmnet",
     "downsample",
+    "glm",
     "glmnet",
     "measures",
     "precision_recall",

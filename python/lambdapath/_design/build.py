@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
@@ -79,7 +79,8 @@ def from_formula(
     """Evaluate an R formula on the complete rows of `data`.
 
     weights: None, the name of a column, or a value for each row of `data`.
-    contrasts: True builds R's model matrix, for glm. False gives one indicator for each level.
+    contrasts: True builds R's model matrix for glm, which keeps it, so it never is a view of
+        `data`. False gives one indicator for each level.
     """
     if not isinstance(formula, str):
         raise TypeError(f'formula must be text such as "y ~ a + b", not {type(formula).__name__}')
@@ -95,6 +96,8 @@ def from_formula(
         reading.add_variable(weights, responses[weights])
     design = _learn(formula, terms, reading, contrasts=contrasts)
     rows = design.encode(reading)
+    if contrasts and len(design.terms) == 1 and isinstance(design.terms[0], Term):
+        rows = replace(rows, x=rows.x.copy())
     return ModelFrame(
         **vars(rows),
         y=_response(terms.response, responses, reading, family),
@@ -181,7 +184,7 @@ def _learn(formula: str, terms: Terms, reading: Reading, *, contrasts: bool) -> 
         if is_plain:
             columns = list(map(plain.__getitem__, keys))
             layout.append(block := Block(columns, list(map(quote_name, columns))))
-            reading.add_block(block)
+            reading.add_block(block, copy=contrasts and len(columns) == len(terms.keys))
         else:
             layout += keys
     used = sorted({index for key in layout if not isinstance(key, Block) for index in key})

@@ -144,7 +144,7 @@ class Design:
                 yield term.label, range(start, start + term.width), inputs
             start += term.width
 
-    def columns_of(self, name: str, argument: str) -> list[int]:
+    def columns_of(self, name: str, argument: str = "an option") -> list[int]:
         """Return the columns of x that `name` stands for; `argument` is its source, for errors.
 
         It may name a term ("Sex", "Sex:Age"), else a column of x ("Sexmale"), else a column of
@@ -253,8 +253,8 @@ class Reading:
         self.values[label] = value
         return value
 
-    def add_block(self, block: Block) -> None:
-        matrix = self._blocks[block.columns[0]] = self.table.block(block.columns)
+    def add_block(self, block: Block, *, copy: bool = False) -> None:
+        matrix = self._blocks[block.columns[0]] = self.table.block(block.columns, copy=copy)
         with np.errstate(all="ignore"):
             suspects = np.flatnonzero(~np.isfinite(np.einsum("ij->j", matrix)))
         for index in suspects:

@@ -50,8 +50,8 @@ class Table(ABC):
                 ) from None
         return self._read_columns[name]
 
-    def block(self, names: Sequence[str]) -> NDArray[Any]:
-        """Return numeric or boolean columns as a matrix, which may be a view. NaN is missing."""
+    def block(self, names: Sequence[str], *, copy: bool = False) -> NDArray[Any]:
+        """Return numeric or boolean columns as a matrix: perhaps a view, unless `copy`."""
         matrix = np.empty((self.n_rows, len(names)), order="F")
         for index, name in enumerate(names):
             value = self.column(name)
@@ -170,19 +170,19 @@ class _FrameTable(Table):
             return set(self.names)
         return set(compress(self.names, map(wanted.__contains__, types)))
 
-    def block(self, names: Sequence[str]) -> NDArray[Any]:
+    def block(self, names: Sequence[str], *, copy: bool = False) -> NDArray[Any]:
         if not (self._is_direct and self.numeric_names(or_boolean=True).issuperset(names)):
             return super().block(names)
         chosen = self._native
         if list(names) != self.names:
             chosen = chosen[[self._labels[name] for name in names]]
         if not self._is_pandas:
-            matrix: NDArray[Any] = chosen.to_numpy()
+            matrix: NDArray[Any] = chosen.to_numpy(writable=copy)
             return matrix if matrix.dtype.kind in "biuf" else super().block(names)
         types = set(chosen.dtypes)
         if all(isinstance(each, np.dtype) for each in types):
-            return np.asarray(chosen.to_numpy(np.result_type(np.float32, *types)))
-        return np.asarray(chosen.to_numpy(np.float64, na_value=np.nan))
+            return np.asarray(chosen.to_numpy(np.result_type(np.float32, *types), copy=copy))
+        return np.asarray(chosen.to_numpy(np.float64, copy=copy, na_value=np.nan))
 
     def _read(self, label: Any) -> Value:
         series = self._frame.get_column(label)
