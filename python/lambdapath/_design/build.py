@@ -174,7 +174,7 @@ def _weights(weights: Any, reading: Reading, kept: Indices | None) -> Floats | N
 def _learn(formula: str, terms: Terms, reading: Reading, *, contrasts: bool) -> Design:
     """Read every variable, then learn the levels and the codings on the complete rows."""
     numeric = reading.table.numeric_names()
-    plain = {
+    plain: dict[TermKey, str] = {
         (index,): each[1]
         for index, each in enumerate(terms.variables)
         if each[0] == "column" and each[1] in numeric

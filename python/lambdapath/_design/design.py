@@ -67,11 +67,10 @@ class Block(NamedTuple):
 
 def _suffixes(variable: Variable, coding: str) -> Sequence[str]:
     if variable.levels is None:
-        return [str(k + 1) for k in range(variable.width)] if variable.width else [""]
+        width = variable.width or 1
+        return [str(k + 1) for k in range(width)] if width > 1 else [""]
     if coding == "polynomial":
-        return [".L", ".Q", ".C", *(f"^{k}" for k in range(4, len(variable.levels)))][
-            : len(variable.levels) - 1
-        ]
+        return ["." + "LQC"[k - 1] if k <= 3 else f"^{k}" for k in range(1, len(variable.levels))]
     return variable.levels[1:] if coding == "treatment" else variable.levels
 
 
@@ -240,7 +239,7 @@ class Reading:
     def add_variable(self, label: str, expression: Expression) -> Value:
         self.table.require(columns_in(expression))
         with blaming(label):
-            value = evaluate(expression, self.table)
+            value: Value = evaluate(expression, self.table)
             if not isinstance(value, (Factor, Logical, np.ndarray)) or not np.ndim(
                 missing := missing_rows(value)
             ):
@@ -297,8 +296,8 @@ class Reading:
             numbers = np.full(self.table.n_rows, np.nan) if is_empty else as_numbers(value)
             if variable.width != (numbers.shape[1] if numbers.ndim == 2 else None):
                 raise ValueError("it has a different number of columns than in the fit")
-        finite = np.isfinite(numbers)
-        self._refuse_rows(variable.label, ~(finite.all(axis=1) if variable.width else finite), kept)
+        finite = np.isfinite(numbers if variable.width else numbers[:, None])
+        self._refuse_rows(variable.label, np.asarray(~finite.all(axis=1)), kept)
         if variable.levels is None:
             return take_rows(numbers, kept)
         with blaming(variable.label):

@@ -175,7 +175,8 @@ def _interval_names(edges: Floats, *, right: bool, include_lowest: bool) -> list
         ends = [f"{edge:.{digits}g}".replace("inf", "Inf") for edge in edges]
         if len(set(ends)) == len(ends):
             break
-    ends = [" Inf" if end == "Inf" else end for end in ends]  # R pads it to the width of -Inf.
+    if (ends[0], ends[-1]) == ("-Inf", "Inf"):
+        ends[-1] = " Inf"  # R pads it to the other's width.
     names = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in itertools.pairwise(ends)]
     if include_lowest:
         names[0 if right else -1] = f"[{names[0 if right else -1][1:-1]}]"

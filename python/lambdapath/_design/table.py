@@ -189,10 +189,10 @@ class _FrameTable(Table):
         dtype = series.dtype
         if dtype.is_float() or dtype.is_integer() or dtype.is_boolean():
             return from_array(series.to_numpy())
-        if dtype == self._narwhals.Enum or (
-            self._is_pandas and dtype == self._narwhals.Categorical
-        ):
-            return from_objects(series.to_list(), series.cat.get_categories().to_list())
+        # Only a pandas categorical and a polars Enum declare an order, in a series of levels.
+        declared = getattr(getattr(series.to_native(), "dtype", None), "categories", None)
+        if declared is not None and hasattr(declared, "to_list"):
+            return from_objects(series.to_list(), declared.to_list())
         value = from_objects(series.to_list())
         if dtype == self._narwhals.Categorical and isinstance(value, Factor):
             return Factor(value.codes, value.levels)  # Sorted: polars' own order is first sight.

@@ -48,7 +48,7 @@ class Factor:
 
     def without_unused_levels(self) -> "Factor":
         counts = np.bincount(np.ravel(self.codes) + 1, minlength=len(self.levels) + 1)
-        return self.with_levels([self.levels[code] for code in np.flatnonzero(counts[1:])])
+        return self.with_levels([self.levels[code] for code in np.flatnonzero(counts[1:]).tolist()])
 
 
 Value: TypeAlias = NDArray[Any] | Logical | Factor
@@ -59,7 +59,8 @@ def label_of(level: Any) -> str:
     if isinstance(level, (bool, np.bool_)):
         return LOGICAL_LEVELS[int(level)]
     if isinstance(level, (float, np.floating)):
-        return f"{level + 0.0:.15g}" if abs(level) < 1e15 else f"{level:.0f}"
+        number = float(level) + 0.0  # -0 is 0.
+        return f"{number:.15g}" if abs(number) < 1e15 else f"{number:.0f}"
     return level.decode(errors="backslashreplace") if isinstance(level, bytes) else str(level)
 
 

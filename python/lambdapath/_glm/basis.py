@@ -108,13 +108,6 @@ class Basis:
             converted[:slot] += np.multiply.outer(combination[:slot], coefficients[slot])
         return converted
 
-    def from_model(self, coefficients: Floats) -> Floats:
-        converted = np.zeros_like(coefficients)
-        converted[self.slots] = coefficients[self.slots]
-        for slot, combination in reversed(self.replaced.items()):
-            converted[:slot] -= combination[:slot] * converted[slot]
-        return converted
-
     def covariance_root(self, weights: Floats) -> Floats:
         """Return R, (1 + p, rank), such that R R' inverts X' diag(weights) X on the basis."""
         if not self.slots:

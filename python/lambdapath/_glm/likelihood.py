@@ -86,30 +86,24 @@ class Likelihood:
         return _binomial_log_likelihood(y, link[used], size, weights / size)
 
     def maximise(
-        self,
-        free: Basis,
-        *,
-        whole: Basis | None = None,
-        fixed: Floats | None = None,
-        start: Floats | None = None,
+        self, free: Basis, *, whole: Basis | None = None, start: Floats | None = None
     ) -> Estimate:
-        """Fit the coefficients of `free`, with the others at `fixed` (by default 0).
+        """Fit the coefficients of `free`, and hold the others at `start` (by default 0).
 
         whole: the model whose information gives Firth's penalty, if it is larger than `free`.
-        start: a guess at the coefficients.
+        All of `start` goes into the offset. The held part alone may be huge, and cancel.
         """
-        offset = self.offset
-        if fixed is not None:
-            offset = linear_predictor(self.x, fixed, self.n_threads) + (
-                0 if offset is None else offset
-            )
-        start = None if start is None else free.from_model(start)
+        offset, step = self.offset, None
+        if start is not None:
+            offset = linear_predictor(self.x, start, self.n_threads)
+            offset += 0 if self.offset is None else self.offset
+            step = np.zeros_like(start)
         if self.firth:
-            coefficients, link, penalty = self._firth(free, whole or free, offset, start)
+            step, link, penalty = self._firth(free, whole or free, offset, step)
         else:
-            coefficients, link = self._solve(free, self.y, self.weights, offset, start)
+            step, link = self._solve(free, self.y, self.weights, offset, step)
             penalty = 0.0
-        coefficients = free.to_model(coefficients) + (0 if fixed is None else fixed)
+        coefficients = free.to_model(step) + (0 if start is None else start)
         return Estimate(coefficients, link, float(self.row_deviances(link).sum()) + penalty)
 
     def _solve(

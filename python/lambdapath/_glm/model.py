@@ -53,7 +53,7 @@ class Glm:
 
     @property
     def std_errors(self) -> Floats:
-        return self._by_name(np.hypot.reduce(self._root, axis=1)) * self.dispersion**0.5
+        return self._by_name(np.hypot.reduce(self._root, axis=1) * self.dispersion**0.5)
 
     @property
     def covariance(self) -> Floats:

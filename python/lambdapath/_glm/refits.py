@@ -30,9 +30,7 @@ def profile_interval(
     direction = root @ (root[slot] / error)  # How the others follow, to first order.
 
     def rise(distance: float) -> float:
-        guess = best.coefficients + distance * direction
-        fixed = np.where(np.arange(len(guess)) == slot, guess, 0)
-        refit = data.maximise(free, whole=whole, fixed=fixed, start=guess)
+        refit = data.maximise(free, whole=whole, start=best.coefficients + distance * direction)
         return float(np.sqrt(max(refit.objective - best.objective, 0)))
 
     distances = np.array([_distance_to(cutoff, rise, side) for side in (-1, 1)])
