@@ -222,7 +222,7 @@ class _Judge:
                 rows,
                 weights_of(rows),
                 self.names,
-                squares=by_row,
+                with_norms=by_row,
             )
             for path, rows in zip(paths, tested, strict=True)
         ]

@@ -43,7 +43,7 @@ class Report:
 
     confusion: the weight of the rows of each true class (row) given each class (column), in the
         order of `classes`. Of two classes the second is the event.
-    base_rate: the accuracy of always guessing the commonest class.
+    class_shares: the weighted share of the rows in each true class.
     fpr, fnr, ppv, npv: NaN where there is no denominator. With no event, as for multinomial, each
         is an array of one class against the rest, and auc and pr_auc are means over classes.
     fold_auc: for held-out predictions, the average over folds; `auc` pools them.
@@ -56,17 +56,22 @@ class Report:
     auc: float
     pr_auc: float
     accuracy: float
-    base_rate: float
     fpr: Any
     fnr: Any
     ppv: Any
     npv: Any
     confusion: NDArray[Any]
     classes: NDArray[Any]
+    class_shares: Floats
     threshold: float | None
     n: int
     n_missing: int
     fold_auc: float | None = None
+
+    @property
+    def base_rate(self) -> float:
+        """The accuracy of always guessing the commonest class."""
+        return float(self.class_shares.max())
 
     @property
     def event(self) -> Any:
@@ -104,9 +109,7 @@ class Report:
                 ("NPV", self.npv, "of predicted non-events were non-events"),
             ]
             auc_note = ""
-            pr_note = (
-                f"against an event rate of {self.confusion[1].sum() / self.confusion.sum():.4f}"
-            )
+            pr_note = f"against an event rate of {self.class_shares[1]:.4f}"
         if self.fold_auc is not None:
             auc_note = f"pooled; the average over folds is {self.fold_auc:.4f}"
         figures += [
@@ -235,10 +238,10 @@ def _classifier_report(
         auc=auc,
         pr_auc=pr_auc,
         accuracy=float(table.trace() / table.sum()),
-        base_rate=float(table.sum(axis=1).max() / table.sum()),
         **{name: rate if threshold is None else rate[1].item() for name, rate in rates.items()},
         confusion=_in_given_units(table, outcomes.unit),
         classes=outcomes.classes,
+        class_shares=table.sum(axis=1) / table.sum(),
         threshold=threshold,
         n=outcomes.n,
         n_missing=outcomes.n_missing,

@@ -14,10 +14,10 @@ from ._ranking import ClassWeights, Ranking, class_weights, has_both_classes
 
 # Values scored at once. Their temporaries, of 256 kB each, then stay in a core's cache.
 PIECE = 1 << 15
+# Links asked of the engine at once: 8 MB, enough to repay its threads and a visit to each column.
+BLOCK = 1 << 20
 # Links held at once for ranking: 64 MB. A fold that has more is read once for each share of them.
 RANKED_AT_ONCE = 1 << 23
-# Fewer rows than this in a piece would not repay a pass over the coefficients.
-MIN_PIECE_ROWS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,28 +41,37 @@ class FoldModels:
         """Yield successive pieces of `rows` with their links (rows, K, M), offset included."""
         intercepts = self.table[0]
         slopes = np.ascontiguousarray(self.table[1:]).reshape(-1, intercepts.size)
-        step = max(MIN_PIECE_ROWS, PIECE // intercepts.size)
-        for start in range(0, len(rows), step):
-            piece = slice(start, start + step)
-            link = _engine.product(problem.x, self.columns, slopes, rows[piece], 1)
-            link = link.reshape(-1, *intercepts.shape)
-            link += intercepts
-            if problem.offset is not None:
-                link += problem.offset[rows[piece], :, None]
-            yield piece, link
+        n_threads = problem.options["n_threads"]
+        for block in _slices(len(rows), BLOCK // intercepts.size):
+            links = _engine.product(problem.x, self.columns, slopes, rows[block], n_threads)
+            links = links.reshape(-1, *intercepts.shape)
+            for part in _slices(len(links), PIECE // intercepts.size):
+                piece = slice(block.start + part.start, block.start + part.stop)
+                link = links[part]
+                link += intercepts
+                if problem.offset is not None:
+                    link += problem.offset[rows[piece], :, None]
+                yield piece, link
+
+
+def _slices(count: int, step: int) -> list[slice]:
+    """Cut range(count) into runs of `step`, or of 1 if that is 0."""
+    step = max(step, 1)
+    return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
 
 @dataclass(frozen=True, eq=False)
 class FoldScores:
-    """One fold's summary of M models. `weight` and the sums add across chunks of its rows.
+    """One fold's summary of M models. All but `ranks` can be merged across chunks of its rows.
 
-    sums, squares: for each row loss, the weighted sums (M,) of the loss and, if asked, its square.
+    sums: for each row loss, its weighted sum (M,). Sums and weights merge by adding.
+    norms: if asked for, the root of the weighted sum of its square. Norms merge by hypot.
     ranks: each rank score (M,), or nothing if the fold lacks a class.
     """
 
     weight: float
     sums: dict[str, Floats]
-    squares: dict[str, Floats]
+    norms: dict[str, Floats]
     ranks: dict[str, Floats]
 
 
@@ -73,7 +82,7 @@ def score_fold(
     weights: Floats,
     names: Sequence[str],
     *,
-    squares: bool,
+    with_norms: bool,
 ) -> FoldScores:
     """Score `models` on `rows`, which have `weights`, without forming all their links."""
     if not weights.all():  # A row of no weight may hold values whose loss overflows.
@@ -85,27 +94,25 @@ def score_fold(
     if pairs is not None and not has_both_classes(pairs):
         ranked, pairs = [], None
     sums = {name: np.zeros(n_models) for name in names if name in ROW_LOSSES}
-    second = {name: np.zeros(n_models) for name in sums if squares}
+    norms = {name: np.zeros(n_models) for name in sums if with_norms}
     ranks = {name: np.empty(n_models) for name in ranked}
     step = min(n_models, max(1, RANKED_AT_ONCE // len(rows))) if ranked else n_models
     held = np.empty((step if ranked else 0, len(rows)))
-    for first in range(0, n_models, step):
-        share = slice(first, min(first + step, n_models))
-        scores = held[: share.stop - first]
-        for piece, link in FoldModels(models.columns, models.table[..., share]).links(
-            problem, rows
-        ):
+    for share in _slices(n_models, step):
+        scores = held[: share.stop - share.start]
+        shared = FoldModels(models.columns, models.table[..., share])
+        for piece, link in shared.links(problem, rows):
             predictions = Predictions(problem.family, y[piece], link)
             for name, total in sums.items():
                 loss = ROW_LOSSES[name](predictions)
                 total[share] += _weighted_sum(weights[piece], loss)
-                if squares:
-                    second[name][share] += _weighted_sum(weights[piece], np.square(loss))
+                if with_norms:
+                    norms[name][share] = np.hypot(norms[name][share], _norm(weights[piece], loss))
             if ranked:
                 scores[:, piece] = link[:, 0].T
         if pairs is not None:
             _rank(scores, pairs, {name: values[share] for name, values in ranks.items()})
-    return FoldScores(float(weights.sum()), sums, second, ranks)
+    return FoldScores(float(weights.sum()), sums, norms, ranks)
 
 
 def _weighted_sum(weights: Floats, values: Floats) -> Floats:
@@ -114,12 +121,21 @@ def _weighted_sum(weights: Floats, values: Floats) -> Floats:
     return total
 
 
+def _norm(weights: Floats, losses: Floats) -> Floats:
+    unit = _positive(losses.max(axis=0))
+    return unit * np.sqrt(_weighted_sum(weights, np.square(losses / unit)))
+
+
+def _positive(sizes: Floats) -> Floats:
+    """Return units to divide by before squaring, which keeps squares in range at any scale of y."""
+    return np.where(sizes > 0, sizes, 1)
+
+
 def _rank(scores: Floats, pairs: ClassWeights, results: dict[str, Floats]) -> None:
-    step = max(1, PIECE // len(pairs))
-    for first in range(0, len(scores), step):
-        ranking = Ranking(scores[first : first + step], pairs)
+    for models in _slices(len(scores), PIECE // len(pairs)):
+        ranking = Ranking(scores[models], pairs)
         for name, values in results.items():
-            values[first : first + step] = RANK_SCORES[name](ranking)
+            values[models] = RANK_SCORES[name](ranking)
 
 
 def over_folds(folds: Sequence[FoldScores], name: str, reuse: float) -> tuple[Floats, Floats, int]:
@@ -137,7 +153,7 @@ def over_folds(folds: Sequence[FoldScores], name: str, reuse: float) -> tuple[Fl
     shares = np.array([fold.weight for fold in folds])
     shares /= shares.sum()
     mean = _weighted_sum(shares, values)
-    unit = np.where(mean > 0, mean, 1)  # Keeps the squares in range at any scale of y.
+    unit = _positive(mean)
     variance = _weighted_sum(shares, np.square((values - mean) / unit))
     return mean, unit * _standard_error(variance, len(folds) / reuse), len(folds)
 
@@ -146,8 +162,8 @@ def over_rows(folds: Sequence[FoldScores], name: str, n_rows: int) -> tuple[Floa
     """Like over_folds, with the error taken from the spread of the loss over `n_rows` rows."""
     weight = sum(fold.weight for fold in folds)
     mean = np.sum([fold.sums[name] for fold in folds], axis=0) / weight
-    second = np.sum([fold.squares[name] for fold in folds], axis=0) / weight
-    error = _standard_error(np.maximum(second - np.square(mean), 0), n_rows)
+    size = np.hypot.reduce([fold.norms[name] for fold in folds]) / np.sqrt(weight)
+    error = size * _standard_error(np.maximum(1 - np.square(mean / _positive(size)), 0), n_rows)
     return mean, error, sum(fold.weight > 0 for fold in folds)
 
 
