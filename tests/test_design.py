@@ -103,6 +103,25 @@ def test_levels_match_across_integers_floats_and_text():
         assert_array_equal(rows.design.transform({"k": cell}).x, rows.x[:1])
 
 
+def test_intervals_from_pandas_cut_are_levels_despite_gaps():
+    frame = pd.DataFrame({"y": [0, 1, 1], "band": pd.cut([5, np.nan, 15], [0, 10, 20])})
+    rows = from_formula("y ~ band", frame)
+    assert rows.design.names == ["band(0, 10]", "band(10, 20]"]
+    assert_array_equal(rows.x, np.eye(2))
+
+
+def test_a_new_row_may_be_a_series_and_give_truth_as_a_number():
+    rows = from_formula("y ~ g + flag", COLUMNS)
+    row = pd.DataFrame(COLUMNS).astype({"flag": int}).iloc[0]
+    assert_array_equal(rows.design.transform(row).x, rows.x[:1])
+
+
+def test_a_removed_column_costs_no_rows():
+    assert (
+        from_formula("y ~ . - gaps", {**COLUMNS, "gaps": [None] * 6}, contrasts=True).kept is None
+    )
+
+
 def test_huge_integer_levels_stay_distinct(make):
     frame = make({"y": [0, 1], "id": [2**60, 2**60 + 1]})
     assert_array_equal(from_formula("y ~ factor(id)", frame).x, np.eye(2))

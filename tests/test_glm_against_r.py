@@ -70,7 +70,7 @@ def test_formula_agrees_with_r(case, library):
     if case["response_se"]:
         close(predicted.se, case["response_se"])
     if "confint" in case:  # R interpolates a coarse profile.
-        assert (abs(model.confint() - case["confint"]).T < 2e-3 * model.std_errors).all()
+        assert (2e-3 * model.std_errors > abs(model.confint() - case["confint"]).T).all()
 
 
 @pytest.mark.parametrize("case", ANSWERS["firth"], ids=formula_of)

@@ -43,7 +43,7 @@ binomial_formulas <- c(
   "Survived ~ (Sex + Age + factor(Pclass) + Fare)^2", "Survived ~ Sex * Age * Pclass - Sex:Age",
   "Survived ~ (Sex + Embarked) * (Age + SibSp)", "Survived ~ Fare:Age + Sex:Age + Sex:Fare:Age",
   "Survived ~ Sex:Fare + Embarked:Fare", "Survived ~ Sex + Sex + Age^2",
-  "Survived ~ .", "Survived ~ . - PassengerId - Age - Child - Size - `Fare paid`",
+  "Survived ~ .", "Survived ~ . - PassengerId - Child - Size - `Fare paid`",
   "Survived ~ `Fare paid` + log(`Fare paid`+1):Sex",
   "Survived ~ as.character(Pclass) + sqrt(Fare)+I(Age^2/100)+I( SibSp*Parch )",
   "Survived ~ Child * Sex", "Survived ~ 0 + Child + Sex", "Survived ~ Sex + (SibSp > 0)",

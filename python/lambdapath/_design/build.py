@@ -12,10 +12,10 @@ from .._extras import require
 from .._inputs import Floats, Indices, as_vector
 from .design import Block, Design, Reading, Rows, Term, Variable
 from .expressions import bind, blaming
-from .syntax import Expression, columns_in, deparse, is_call, parse, quote_name
+from .syntax import Expression, deparse, is_call, parse, quote_name
 from .table import Table, as_table
 from .terms import TermKey, Terms, expand
-from .values import LOGICAL_LEVELS, Factor, Logical, Value, listing, missing_rows, take_rows
+from .values import LOGICAL_LEVELS, Factor, Logical, Value, listing, take_rows
 
 # Plain text with more levels than this is refused if it looks like numbers or identifiers.
 MANY_LEVELS = 30
@@ -49,13 +49,12 @@ def from_frame(frame: Any, argument: str = "x") -> tuple[Any, Design]:
     A frame of numbers costs at most one copy, and none if it already holds one array.
     """
     table = _training_table(frame, argument)
-    numeric = table.numeric_names(or_boolean=True)
+    others = table.non_numeric(allow_boolean=True)
+    factors = {name for name in others if isinstance(table.column(name), Factor)}
     reading = Reading(table, strict=True)
     terms: list[Term | Block] = []
-    for is_numeric, names in groupby(
-        table.names, lambda name: name in numeric or not isinstance(table.column(name), Factor)
-    ):
-        if is_numeric:
+    for is_factor, names in groupby(table.names, factors.__contains__):
+        if not is_factor:
             columns = list(names)
             terms.append(block := Block(columns, columns))
             reading.add_block(block)
@@ -173,11 +172,11 @@ def _weights(weights: Any, reading: Reading, kept: Indices | None) -> Floats | N
 
 def _learn(formula: str, terms: Terms, reading: Reading, *, contrasts: bool) -> Design:
     """Read every variable, then learn the levels and the codings on the complete rows."""
-    numeric = reading.table.numeric_names()
+    others = reading.table.non_numeric()
     plain: dict[TermKey, str] = {
         (index,): each[1]
         for index, each in enumerate(terms.variables)
-        if each[0] == "column" and each[1] in numeric
+        if each[0] == "column" and each[1] not in others
     }
     layout: list[Block | TermKey] = []
     for is_plain, keys in groupby(terms.keys, plain.__contains__):
@@ -190,8 +189,6 @@ def _learn(formula: str, terms: Terms, reading: Reading, *, contrasts: bool) -> 
     used = sorted({index for key in layout if not isinstance(key, Block) for index in key})
     bound = {index: _read(terms.variables[index], reading) for index in used}
     offsets = tuple(Variable(*_read(offset, reading)) for offset in terms.offsets)
-    if contrasts:
-        _read_removed_variables(terms, reading)
     kept = reading.kept()
     if kept is not None and not len(kept):
         raise ValueError(
@@ -205,15 +202,6 @@ def _learn(formula: str, terms: Terms, reading: Reading, *, contrasts: bool) -> 
     if (width := sum(term.width for term in built)) > MAX_COLUMNS:
         raise ValueError(f"formula expands to {width} columns, but the limit is {MAX_COLUMNS}")
     return Design(built, offsets, terms.intercept, formula)
-
-
-def _read_removed_variables(terms: Terms, reading: Reading) -> None:
-    """R also drops the rows in which z is missing from y ~ . - z."""
-    in_terms = set().union(*terms.keys)
-    for index, variable in enumerate(terms.variables):
-        if index not in in_terms and not is_call(variable, "offset"):
-            for name in columns_in(variable):
-                reading.add_missing(quote_name(name), missing_rows(reading.table.column(name)))
 
 
 def _variable(label: str, expression: Expression, value: Value) -> Variable:

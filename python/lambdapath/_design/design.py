@@ -16,7 +16,17 @@ from .matrix import Part, assemble
 from .operations import known_levels, orthogonal_polynomials, polynomial_recurrence
 from .syntax import Expression, columns_in
 from .table import Table, as_table
-from .values import Factor, Logical, Mask, Value, as_numbers, listing, missing_rows, take_rows
+from .values import (
+    LOGICAL_LEVELS,
+    Factor,
+    Logical,
+    Mask,
+    Value,
+    as_numbers,
+    listing,
+    missing_rows,
+    take_rows,
+)
 
 CODINGS = ("numeric", "indicators", "treatment", "polynomial")
 
@@ -225,6 +235,10 @@ def _part(value: Value, coding: str) -> Part:
     return Part(None, value.codes - dropped, n_levels - dropped)
 
 
+def _is_zero_or_one(value: Value) -> bool:
+    return isinstance(value, np.ndarray) and bool(np.isin(value[~np.isnan(value)], (0, 1)).all())
+
+
 class Reading:
     """The values of a design's variables in one table, and the rows in which any is missing."""
 
@@ -289,6 +303,8 @@ class Reading:
     def checked_value(self, variable: Variable, kept: Indices | None) -> Value:
         """Return the kept rows of a variable: finite numbers, or a factor of known levels."""
         value = self.values[variable.label]
+        if variable.levels == LOGICAL_LEVELS and _is_zero_or_one(value):
+            value = Logical(as_numbers(value))
         with blaming(variable.label):
             if variable.levels is not None and not isinstance(value, Logical):
                 return known_levels(take_rows(value, kept), variable.levels)

@@ -149,8 +149,10 @@ def _learn_factor(table: Table, x: Any, levels: Any, labels: Any, *others: Any) 
 
 def _learn_numeric(table: Table, x: Expression) -> list[Expression]:
     value = evaluate(x, table)
-    is_declared = isinstance(value, Factor) and value.kind in ("factor", "ordered")
-    return [_with_fixed_levels(x, table) if is_declared else x]
+    if isinstance(value, Factor) and value.kind in ("factor", "ordered"):
+        return [_with_fixed_levels(x, table)]
+    # Text is read as numbers, even if new data hold it as categories.
+    return [("as.character", x) if isinstance(value, Factor) and value.kind == "text" else x]
 
 
 def _learn_relevel(table: Table, x: Expression, ref: Any) -> list[Expression]:

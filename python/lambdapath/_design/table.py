@@ -32,8 +32,7 @@ class Table(ABC):
         return name in self._labels
 
     def require(self, names: Sequence[str]) -> None:
-        absent = [name for name in names if name not in self._labels]
-        if absent:
+        if names != self.names and (absent := [name for name in names if name not in self._labels]):
             raise ValueError(
                 f"{self.argument} has no column {listing(absent)}; "
                 f"its columns are {listing(self.names)}"
@@ -64,8 +63,8 @@ class Table(ABC):
         return matrix
 
     @abstractmethod
-    def numeric_names(self, *, or_boolean: bool = False) -> set[str]:
-        """The columns whose type shows them to be numeric, without reading them."""
+    def non_numeric(self, *, allow_boolean: bool = False) -> set[str]:
+        """The columns whose type does not show them to be numeric. None of them is read."""
 
     @abstractmethod
     def _read(self, label: Any) -> Value: ...
@@ -78,6 +77,8 @@ def as_table(data: Any, argument: str) -> Table:
     if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
         labels = dict.fromkeys(label for row in data for label in row)
         data = {label: [row.get(label) for row in data] for label in labels}
+    if hasattr(data, "to_dict") and getattr(data, "ndim", None) == 1:
+        data = data.to_dict()  # One row of a pandas frame.
     if isinstance(data, Mapping):
         return _DictTable(data, argument)
     if is_frame(data):
@@ -101,12 +102,12 @@ class _DictTable(Table):
         super().__init__(list(data), n_rows, argument)
         self._data = data
 
-    def numeric_names(self, *, or_boolean: bool = False) -> set[str]:
-        kinds = "biuf" if or_boolean else "iuf"
+    def non_numeric(self, *, allow_boolean: bool = False) -> set[str]:
+        kinds = "biuf" if allow_boolean else "iuf"
         return {
             name
             for name, cells in zip(self.names, self._data.values(), strict=True)
-            if isinstance(cells, np.ndarray) and cells.dtype.kind in kinds
+            if not (isinstance(cells, np.ndarray) and cells.dtype.kind in kinds)
         }
 
     def _read(self, label: Any) -> Value:
@@ -133,49 +134,55 @@ class _FrameTable(Table):
     """Any frame that narwhals reads.
 
     narwhals spends microseconds on each column, which on a wide frame is longer than the fit.
-    So the types and the numeric block of a pandas or polars frame are asked of it directly.
+    So the names, types and numeric block of a pandas or polars frame are asked of it directly.
     """
 
     def __init__(self, frame: Any, argument: str) -> None:
-        self._narwhals = require("narwhals", "frames")
+        self._narwhals = narwhals = require("narwhals", "frames")
+        self._is_pandas = narwhals.dependencies.is_pandas_dataframe(frame)
+        self._is_direct = self._is_pandas or narwhals.dependencies.is_polars_dataframe(frame)
         try:
-            self._frame = self._narwhals.from_native(frame, eager_only=True)
+            self._frame = frame if self._is_direct else narwhals.from_native(frame, eager_only=True)
         except TypeError:
             raise TypeError(
                 f"{argument} must be a data frame in memory, not {type(frame).__name__}; "
                 "collect a lazy frame first"
             ) from None
-        except self._narwhals.exceptions.DuplicateError as error:
-            raise ValueError(f"{argument} has more than one column of a name: {error}") from None
-        super().__init__(self._frame.columns, len(self._frame), argument)
-        self._native = self._frame.to_native()
-        self._is_pandas = self._frame.implementation.is_pandas()
-        self._is_direct = self._is_pandas or self._frame.implementation.is_polars()
+        labels = self._frame.columns
+        super().__init__(
+            labels.to_numpy().tolist() if self._is_pandas else labels, len(self._frame), argument
+        )
+
+    def _series(self, label: Any) -> Any:
+        return self._narwhals.from_native(self._frame[label], series_only=True)
 
     @cached_property
     def _types(self) -> tuple[list[Any], dict[Any, Any]]:
         """The type of each column, and narwhals' reading of each distinct type."""
-        types = list(self._native.dtypes if self._is_direct else self._frame.schema.values())
+        types = list(self._frame.dtypes if self._is_direct else self._frame.schema.values())
         examples = dict(zip(types, self._labels.values(), strict=True))
-        return types, {each: self._frame.get_column(name).dtype for each, name in examples.items()}
+        return types, {each: self._series(label).dtype for each, label in examples.items()}
 
-    def numeric_names(self, *, or_boolean: bool = False) -> set[str]:
+    def non_numeric(self, *, allow_boolean: bool = False) -> set[str]:
         types, readings = self._types
-        wanted = {
+        others = {
             each
             for each, read in readings.items()
-            if read.is_float() or read.is_integer() or (or_boolean and read.is_boolean())
+            if not (read.is_float() or read.is_integer() or (allow_boolean and read.is_boolean()))
         }
-        if len(wanted) == len(readings):
-            return set(self.names)
-        return set(compress(self.names, map(wanted.__contains__, types)))
+        return set(compress(self.names, map(others.__contains__, types))) if others else set()
 
     def block(self, names: Sequence[str], *, copy: bool = False) -> NDArray[Any]:
-        if not (self._is_direct and self.numeric_names(or_boolean=True).issuperset(names)):
+        others = self.non_numeric(allow_boolean=True)
+        if not self._is_direct or (others and not others.isdisjoint(names)):
             return super().block(names)
-        chosen = self._native
-        if list(names) != self.names:
-            chosen = chosen[[self._labels[name] for name in names]]
+        chosen = self._frame
+        if names != self.names:
+            self.require(names)
+            labels = [self._labels[name] for name in names]
+            if isinstance(labels[0], bool):  # pandas would read them as a mask.
+                return super().block(names)
+            chosen = chosen[labels]
         if not self._is_pandas:
             matrix: NDArray[Any] = chosen.to_numpy(writable=copy)
             return matrix if matrix.dtype.kind in "biuf" else super().block(names)
@@ -185,7 +192,7 @@ class _FrameTable(Table):
         return np.asarray(chosen.to_numpy(np.float64, copy=copy, na_value=np.nan))
 
     def _read(self, label: Any) -> Value:
-        series = self._frame.get_column(label)
+        series = self._series(label)
         dtype = series.dtype
         if dtype.is_float() or dtype.is_integer() or dtype.is_boolean():
             return from_array(series.to_numpy())

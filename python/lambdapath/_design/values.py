@@ -80,7 +80,8 @@ def from_objects(cells: Sequence[Any], declared: Sequence[Any] | None = None) ->
     present = [cell for cell, gap in zip(distinct, absent, strict=True) if not gap]
     codes = np.where(absent, -1, np.cumsum(~absent) - 1)[codes]
     if declared is not None:
-        return Factor(codes, present).with_levels(declared)
+        position = {level: code for code, level in enumerate(declared)}
+        return Factor(np.array([*map(position.__getitem__, present), -1])[codes], declared)
     types = set(map(type, present))
     if types and types <= {bool, np.bool_}:
         return Logical(np.array([*present, np.nan], np.float64)[codes])

@@ -1,5 +1,6 @@
 """glm: from a formula and a frame to a fitted model."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +17,11 @@ from .model import Glm, total_offset
 
 # Inference holds a few dense p x p matrices, of 200 MB each at this size.
 MAX_COLUMNS = 5000
+_LINKS: dict[str, Callable[[Any], Any]] = {
+    "gaussian": lambda mean: mean,
+    "binomial": lambda mean: np.log(mean) - np.log1p(-mean),
+    "poisson": np.log,
+}
 
 
 def glm(
@@ -39,7 +45,7 @@ def glm(
 
     Raises SeparationError if the likelihood has no maximum.
     """
-    as_choice(family, "family", ("gaussian", "binomial", "poisson"))
+    as_choice(family, "family", list(_LINKS))
     if (firth := as_flag(firth, "firth")) and family == "gaussian":
         raise ValueError("firth=True is for binomial and poisson; a gaussian fit has no bias")
     frame = from_formula(formula, data, family=family, weights=weights, contrasts=True)
@@ -135,6 +141,10 @@ def _maximise(likelihood: Likelihood, basis: Basis, frame: ModelFrame) -> Estima
 
 def _null_deviance(likelihood: Likelihood, basis: Basis) -> float:
     """The deviance of the intercept, if any, and the offset."""
-    alone = replace(likelihood, x=np.empty((len(likelihood.y), 0)))
-    estimate = alone.maximise(alone.basis([0] if basis.intercept else []))
-    return float(alone.row_deviances(estimate.link).sum())
+    if basis.intercept and likelihood.offset is None and not likelihood.firth:
+        mean = np.average(likelihood.y, weights=likelihood.weights)
+        link = np.full(len(likelihood.y), _LINKS[likelihood.family](mean))
+    else:
+        alone = replace(likelihood, x=np.empty((len(likelihood.y), 0)))
+        link = alone.maximise(alone.basis([0] if basis.intercept else [])).link
+    return float(likelihood.row_deviances(link).sum())

@@ -58,7 +58,8 @@ def sequential_fits(
     start = None
     for rank in sorted(set(ranks) - {len(slots)}):
         refit = data.maximise(whole.first(rank), whole=whole, start=start)
-        objectives[rank], start = refit.objective, refit.coefficients
+        objectives[rank] = refit.objective
+        start = None if data.family == "gaussian" else refit.coefficients  # One step from anywhere.
     return ranks, [objectives[rank] for rank in ranks]
 
 
