@@ -54,11 +54,14 @@ def test_thousands_of_curves_get_ten_names_that_do_not_overlap():
 
 
 @pytest.mark.parametrize("lambdas", [[0.1, 0.01, 0], [0.05], [0], [9, 8]])
-def test_every_lambda_is_in_view(lambdas):
+def test_every_lambda_is_in_view_and_level_with_its_df(lambdas):
     cv = lp.cv_glmnet(X, Y, family="binomial", lambdas=lambdas, n_folds=3)
     for ax in (drawn(cv.fit), drawn(cv.fit, labels=0), drawn(cv)):
         high, low = ax.get_xlim()
         assert low <= min(lambdas) <= max(lambdas) <= high
+        points = [(each, 0) for each in lambdas]
+        below, above = (axes.transData.transform(points)[:, 0] for axes in (ax, *ax.child_axes))
+        assert_allclose(above, below)
 
 
 def test_a_multinomial_path_shows_norms_or_one_class():

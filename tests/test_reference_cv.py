@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from r_reference import case_names
 from scipy.special import expit
 from scipy.stats import sem
 from sklearn.metrics import roc_auc_score
 
 import lambdapath as lp
+from r_reference import case_names
 
 TIGHT = 1e-9
 

@@ -33,8 +33,11 @@ def plot_path(
     if labels < 0:
         raise ValueError(f"labels must be a number of curves, 0 or more, not {labels}")
     columns, curves, quantity = _coefficient_curves(fit, as_number(gamma, "gamma"), which)
+    is_drawn = ~np.isnan(curves).any(axis=0)
+    if not is_drawn.any():
+        raise ValueError("no refit on this path has a finite solution, so gamma must be 1")
     ax = _axes(ax)
-    _lambda_axis(ax, fit)
+    _lambda_axis(ax, fit.lambdas[is_drawn], fit.df[is_drawn])
     ax.axhline(0, **_GUIDE)
     order = np.argsort(-np.nan_to_num(np.abs(curves)).max(axis=1), kind="stable")
     named, others = order[:labels], order[labels:]
@@ -55,7 +58,8 @@ def plot_path(
         for row in named
     ]
     ax.autoscale_view()
-    _name_curves(ax, lines)
+    if lines:
+        _name_curves(ax, lines, np.flatnonzero(is_drawn)[-1])
     ax.set_ylabel(quantity)
     return ax
 
@@ -84,15 +88,9 @@ def _coefficient_curves(fit: "GlmnetPath", gamma: float, which: Any) -> tuple[An
     return columns[enters], curves[enters], f"Coefficient for class {_literal(which)}{blend}"
 
 
-def _name_curves(ax: Any, lines: list[Any]) -> None:
-    """Write each line's label in the right margin, level with its end as far as room allows."""
-    ends = [
-        (line.get_ydata()[drawn[-1]], line.get_xdata()[drawn[-1]], line)
-        for line in lines
-        if len(drawn := np.flatnonzero(np.isfinite(line.get_ydata())))
-    ]
-    if not ends:
-        return
+def _name_curves(ax: Any, lines: list[Any], last: int) -> None:
+    """Write each line's label in the right margin, as near its `last` point as room allows."""
+    ends = [(line.get_ydata()[last], line.get_xdata()[last], line) for line in lines]
     ends.sort(key=lambda end: end[0])
     low, high = ax.get_ylim()
     wanted = (np.array([end[0] for end in ends]) - low) / (high - low)
@@ -118,7 +116,7 @@ def _name_curves(ax: Any, lines: list[Any]) -> None:
 def plot_cv(cv: "GlmnetCV", measure: str, ax: Any = None) -> Any:
     """Draw a measure against lambda, with the two lambdas that the first measure chose."""
     ax = _axes(ax)
-    _lambda_axis(ax, cv.fit)
+    _lambda_axis(ax, cv.lambdas, cv.fit.df)
     curve = (cv.relaxed_curves or cv.curves)[measure]
     cvm = np.where(np.isfinite(curve.cvm), curve.cvm, np.nan)
     if curve.gammas is None:
@@ -148,20 +146,25 @@ def plot_cv(cv: "GlmnetCV", measure: str, ax: Any = None) -> Any:
     return ax
 
 
-def _lambda_axis(ax: Any, fit: "GlmnetPath") -> None:
+def _lambda_axis(ax: Any, lambdas: Floats, df: Any) -> None:
     """Let lambda fall from left to right on a log scale, and mark df along the top."""
-    lambdas = fit.lambdas
-    if lambdas[-1] > 0:
-        ax.set_xscale("log")
-    else:  # Linear between 0 and the least other lambda.
-        ax.set_xscale("symlog", linthresh=lambdas[lambdas > 0].min(initial=1), linscale=0.5)
+    scale: dict[str, Any] = {"value": "log"}
+    if lambdas[-1] == 0:  # Then the scale is linear below the least other lambda.
+        least = lambdas[lambdas > 0].min(initial=1)
+        scale = {"value": "symlog", "linthresh": least, "linscale": 0.5}
+    ax.set_xscale(**scale)
+    if lambdas[0] < 100 * lambdas[-1]:  # Too few powers of 10 to read the axis by.
+        ax.xaxis.get_major_locator().set_params(subs=(1, 2, 5))
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_minor_formatter("")
     ax.xaxis.set_inverted(True)
     ax.set_xlabel("Lambda")
     places = ax.xaxis.get_transform().transform(lambdas)
     targets = np.linspace(places[0], places[-1], _DF_TICKS)
     marked = np.unique(np.abs(places - targets[:, None]).argmin(axis=1))
     top = ax.secondary_xaxis("top")
-    top.set_xticks(lambdas[marked], [str(df) for df in fit.df[marked]])
+    top.set_xscale(**scale)
+    top.set_xticks(lambdas[marked], [str(count) for count in df[marked]])
     top.set_xticks([], minor=True)
     top.set_xlabel("Columns in the model (df)")
 
