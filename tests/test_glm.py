@@ -181,6 +181,19 @@ def test_firth_solves_its_score_equations_under_complete_separation(n_rows):
     assert ((lower < model.coefficients) & (model.coefficients < upper)).all()
 
 
+def test_a_response_that_the_intercept_fits_exactly():
+    model = lp.glm("y ~ 1", {"y": np.zeros(24)}, "binomial", firth=True)
+    assert_allclose(model.coefficients, np.log(0.5 / 24.5), rtol=1e-7)
+
+
+@pytest.mark.parametrize(("response", "family"), [("cbind(s, f)", "binomial"), ("s", "poisson")])
+def test_a_saturated_table_is_fitted_exactly(response, family):
+    table = {"s": [3, 70, 11, 5], "f": [9, 2, 40, 5], "a": list("uuvv"), "b": list("pqpq")}
+    model = lp.glm(f"{response} ~ a * b", table, family)
+    assert_allclose(model.residuals("pearson"), 0, atol=1e-6)
+    assert (np.diff(model.confint()) > 0).all()
+
+
 def test_firth_adds_half_to_each_cell_of_a_table():
     table = {"events": [0, 7], "others": [5, 0], "g": ["a", "b"]}
     model = lp.glm("cbind(events, others) ~ 0 + g", table, "binomial", firth=True)
