@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from . import _engine
+from ._columns import Columns
 from ._extras import require
+from ._families import check_family
 from ._inputs import (
     Floats,
     Indices,
@@ -19,10 +21,15 @@ from ._inputs import (
     as_number,
     as_offset,
     as_vector,
+    is_frame,
+    total_offset,
 )
 from ._models import Models
 from ._path import GlmnetPath
 from ._response import Response, encode_response
+
+if TYPE_CHECKING:
+    from ._design import Design
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +46,15 @@ class Problem:
     response: Response
     offset: Floats | None
     family: str
-    options: dict[str, Any]
     needs_offset: bool
-    design: Any = None
+    options: dict[str, Any] = field(default_factory=dict)
+    design: "Design | None" = None
     kept: Indices | None = None
     n_dropped: int = 0
+
+    @property
+    def columns(self) -> Columns:
+        return Columns(self.x.shape[1], self.design)
 
 
 def prepare(
@@ -69,33 +80,67 @@ def prepare(
     n_threads: int | None = None,
 ) -> Problem:
     """Convert the arguments of glmnet, all but alpha and progress."""
-    matrix = as_matrix(x)
-    response = encode_response(y, family, weights)
+    read = _read_formula if isinstance(x, str) else _read_columns
+    problem = read(x, y, check_family(family), weights, offset)
+    columns, design = problem.columns, problem.design
     options: dict[str, Any] = {
         "family": family,
         "n_lambda": as_integer(n_lambda, "n_lambda"),
         "standardize": as_flag(standardize, "standardize"),
-        "intercept": as_flag(intercept, "intercept"),
+        "intercept": as_flag(intercept, "intercept") and (design is None or design.intercept),
         "relax": as_flag(relax, "relax"),
         "type_multinomial": as_choice(
             type_multinomial, "type_multinomial", ("ungrouped", "grouped")
         ),
         "tol": as_number(tol, "tol"),
-        "lower_limits": as_vector(lower_limits, "lower_limits"),
-        "upper_limits": as_vector(upper_limits, "upper_limits"),
-        "exclude": [] if exclude is None else [int(j) for j in exclude],
+        "exclude": None if exclude is None else columns.selection(exclude, "exclude"),
     }
     for name, value, convert in (
         ("lambdas", lambdas, as_vector),
         ("lambda_min_ratio", lambda_min_ratio, as_number),
-        ("penalty_factor", penalty_factor, as_vector),
         ("max_df", max_df, as_integer),
         ("n_threads", n_threads, as_integer),
     ):
         options[name] = None if value is None else convert(value, name)
+    for name, value, default in (
+        ("penalty_factor", penalty_factor, 1.0),
+        ("lower_limits", lower_limits, -np.inf),
+        ("upper_limits", upper_limits, np.inf),
+    ):
+        options[name] = None if value is None else columns.values(value, name, default)
+    return replace(problem, options=options)
+
+
+def _read_columns(x: Any, y: Any, family: str, weights: Any, offset: Any) -> Problem:
+    design = None
+    if is_frame(x):
+        from ._design import from_frame  # Deferred, to keep the import of lambdapath quick.
+
+        x, design = from_frame(x)
+    matrix = as_matrix(x)
+    response = encode_response(y, family, weights)
     if offset is not None:
         offset = as_offset(offset, matrix.shape[0], response.y.shape[1])
-    return Problem(matrix, response, offset, family, options, offset is not None)
+    return Problem(matrix, response, offset, family, offset is not None, design=design)
+
+
+def _read_formula(formula: str, data: Any, family: str, weights: Any, offset: Any) -> Problem:
+    from ._design import from_formula
+
+    rows = from_formula(formula, data, family=family, weights=weights)
+    response = encode_response(rows.y, family, rows.weights)
+    n_predictors = response.y.shape[1]
+    given = None if offset is None else as_offset(offset, rows.n_rows, n_predictors)
+    return Problem(
+        as_matrix(rows.x),
+        response,
+        total_offset(given, rows.offset, rows.kept, n_predictors),
+        family,
+        needs_offset=offset is not None,
+        design=rows.design,
+        kept=rows.kept,
+        n_dropped=rows.n_dropped,
+    )
 
 
 def fit_paths(
@@ -109,9 +154,13 @@ def fit_paths(
     options = [_engine_options(problem, alpha) for alpha in alphas]
     response = problem.response
     with _progress_bar(as_flag(progress, "progress")) as report:
-        fitted = _engine.fit(
-            problem.x, response.y, response.weights, problem.offset, options, left_out, report
-        )
+        try:
+            fitted = _engine.fit(
+                problem.x, response.y, response.weights, problem.offset, options, left_out, report
+            )
+        except _engine.InputError as error:
+            problem.columns.name_in(error)
+            raise
     shares = response.class_shares()
     return [
         [_wrap(path, problem, each.alpha, shares) for path in paths]
@@ -171,6 +220,69 @@ def _wrap(path: _engine.Path, problem: Problem, alpha: float, shares: Floats | N
 
 
 def glmnet(
-    x: Any, y: Any, *, alpha: float = 1.0, progress: bool = False, **options: Any
+    x: Any,
+    y: Any,
+    *,
+    family: str = "gaussian",
+    alpha: float = 1.0,
+    weights: Any = None,
+    offset: Any = None,
+    lambdas: Any = None,
+    n_lambda: int = 100,
+    lambda_min_ratio: float | None = None,
+    standardize: bool = True,
+    intercept: bool = True,
+    penalty_factor: Any = None,
+    lower_limits: Any = -np.inf,
+    upper_limits: Any = np.inf,
+    exclude: Any = None,
+    max_df: int | None = None,
+    relax: bool = False,
+    type_multinomial: str = "ungrouped",
+    tol: float = 1e-3,
+    n_threads: int | None = None,
+    progress: bool = False,
 ) -> GlmnetPath:
-    return fit_paths(prepare(x, y, **options), [alpha], progress=progress)[0][0]
+    """Fit a lasso, ridge or elastic-net model at each of a falling sequence of lambdas.
+
+    x: a dense or sparse matrix, or a data frame; or an R formula, with its frame as `y`.
+    y: numbers; for binomial and multinomial, labels or a column of counts for each class.
+    family: "gaussian", "binomial", "poisson" or "multinomial".
+    alpha: the share of the penalty that is L1, from 0 (ridge) to 1 (lasso).
+    weights, offset: a value for each row. A multinomial offset has a column for each class.
+    lambdas: the values to solve at, in place of the generated grid. They are sorted downwards.
+    n_lambda, lambda_min_ratio: the length of the grid, and its last value over its first
+        (by default 0.01 if x has more columns than rows, else 1e-4). It may stop early.
+    standardize: penalise each coefficient per standard deviation of its column.
+    penalty_factor, lower_limits, upper_limits: a value for each column, or a dict from some
+        columns' names or positions to values. One number serves as the limit of all columns.
+    exclude: the positions, the names or a mask of the columns to leave out.
+    max_df: end the path at the first model with more columns than this.
+    relax: also refit each model's columns with no penalty, for `gamma` in coef and predict.
+    type_multinomial: "grouped" lets a column enter for all classes at once.
+    tol: the largest violation of the optimality conditions, relative to the penalty's slope.
+    n_threads: the most threads to use. The result does not depend on it.
+    progress: show a progress bar.
+    """
+    problem = prepare(
+        x,
+        y,
+        family=family,
+        weights=weights,
+        offset=offset,
+        lambdas=lambdas,
+        n_lambda=n_lambda,
+        lambda_min_ratio=lambda_min_ratio,
+        standardize=standardize,
+        intercept=intercept,
+        penalty_factor=penalty_factor,
+        lower_limits=lower_limits,
+        upper_limits=upper_limits,
+        exclude=exclude,
+        max_df=max_df,
+        relax=relax,
+        type_multinomial=type_multinomial,
+        tol=tol,
+        n_threads=n_threads,
+    )
+    return fit_paths(problem, [alpha], progress=progress)[0][0]

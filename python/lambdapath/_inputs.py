@@ -107,6 +107,22 @@ def as_offset(offset: Any, n_rows: int, n_predictors: int) -> Floats:
     return array.reshape(shape)
 
 
+def total_offset(
+    given: Floats | None, from_formula: Floats | None, kept: Indices | None, n_predictors: int
+) -> Floats | None:
+    """Add a formula's offset() terms, which cover the `kept` rows, to the offset argument."""
+    if given is not None and kept is not None:
+        given = given[kept]
+    if from_formula is None:
+        return given
+    if n_predictors > 1:
+        raise ValueError(
+            "offset() in a formula has one column, but multinomial needs one for each class: "
+            "use the offset argument"
+        )
+    return from_formula[:, None] + (0.0 if given is None else given)
+
+
 def is_sparse(x: Any) -> bool:
     """Whether x is a SciPy sparse matrix or array, without importing SciPy to find out."""
     return hasattr(x, "tocsc")

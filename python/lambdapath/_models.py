@@ -1,6 +1,6 @@
-"""The coefficients of a sequence of linear models, and interpolation between them."""
+"""The coefficients of a sequence of linear models."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -32,6 +32,10 @@ class Models:
         return cls(
             intercepts, fitted.values, fitted.rows, fitted.starts, fitted.dev_ratio, fitted.kkt
         )
+
+    def shifted(self, shift: Floats) -> "Models":
+        """Return the same models with `shift` (K,) added to their intercepts."""
+        return replace(self, intercepts=self.intercepts + shift)
 
     def beta(self, n_features: int) -> Any:
         """Return a CSC array (p, L), or a list of K of them when K > 1."""
