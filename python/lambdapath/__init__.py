@@ -10,6 +10,7 @@ from ._imbalance import balanced_weights, downsample
 from ._measures import measures
 from ._path import GlmnetPath
 from ._report import Report, assess
+from ._saving import load
 
 __all__ = [
     "ConvergenceError",
@@ -27,6 +28,7 @@ __all__ = [
     "downsample",
     "glm",
     "glmnet",
+    "load",
     "measures",
     "precision_recall",
     "roc",

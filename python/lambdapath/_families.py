@@ -44,7 +44,7 @@ def class_index(family: str, link: Floats, threshold: float | None = None) -> ND
             raise ValueError("threshold applies to binomial fits only, not to multinomial ones")
         return np.asarray(link.argmax(axis=1))
     threshold = 0.5 if threshold is None else as_number(threshold, "threshold")
-    if not 0 <= threshold <= 1:
+    if not (0 <= threshold <= 1 or threshold == np.inf):  # Infinity calls no row an event.
         raise ValueError(f"threshold must be a probability in [0, 1], not {threshold}")
     return (inverse_link(family, link) >= threshold).view(np.int8)
 

@@ -18,7 +18,7 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 
 _READ_IN_PLACE = frozenset(map(np.dtype, (np.float64, np.float32, np.int8, np.uint8)))
-_MAX_INT32 = 2**31 - 1
+MAX_INT32 = 2**31 - 1
 
 
 def as_choice(value: Any, name: str, choices: Sequence[str]) -> str:
@@ -53,7 +53,7 @@ def as_integer(value: Any, name: str) -> int:
         whole = operator.index(value)
     except TypeError:
         raise TypeError(f"{name} must be a whole number, not {value!r}") from None
-    if abs(whole) > _MAX_INT32:
+    if abs(whole) > MAX_INT32:
         raise ValueError(f"{name} is out of range: {whole} does not fit in 32 bits")
     return whole
 
@@ -184,9 +184,9 @@ def _readable(array: NDArray[Any]) -> NDArray[Any]:
 
 def _sparse_matrix(x: Any, name: str) -> _engine.Matrix:
     _require_two_dimensions(x.shape, name)
-    if max(x.nnz, *x.shape) > _MAX_INT32:
+    if max(x.nnz, *x.shape) > MAX_INT32:
         raise ValueError(
-            f"sparse {name} may have at most {_MAX_INT32} rows, columns and stored values, "
+            f"sparse {name} may have at most {MAX_INT32} rows, columns and stored values, "
             f"but has shape {x.shape} and {x.nnz} values"
         )
     columns = _checked_sparse(x, name).tocsc()

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from . import _engine
 from ._inputs import (
     Floats,
-    Indices,
     as_array,
     as_matrix,
     as_offset,
@@ -19,24 +18,20 @@ from ._inputs import (
 )
 
 if TYPE_CHECKING:
+    from ._design import Rows
     from ._path import GlmnetPath
 
 
 class NewData(NamedTuple):
-    """Complete rows and their offset. If a formula dropped some of n_rows, `kept` has the rest."""
+    """Complete rows and their offset, with the `source` that a design encoded them from."""
 
     x: _engine.Matrix
     offset: Floats | None
-    kept: Indices | None
-    n_rows: int
+    source: "Rows | None"
 
-    def spread(self, results: NDArray[Any], *, labels: bool = False) -> NDArray[Any]:
-        """Return a result for each row given: NaN, or the label None, for an incomplete one."""
-        if self.kept is None:
-            return results
-        spread = np.full((self.n_rows, *results.shape[1:]), None if labels else np.nan)
-        spread[self.kept] = results
-        return spread
+    def spread(self, results: NDArray[Any]) -> NDArray[Any]:
+        """Return a result for each row given, with a gap for each incomplete one."""
+        return results if self.source is None else self.source.spread(results)
 
 
 def read_new_data(fit: "GlmnetPath", newx: Any, offset: Any) -> NewData:
@@ -45,41 +40,35 @@ def read_new_data(fit: "GlmnetPath", newx: Any, offset: Any) -> NewData:
         raise ValueError("this fit was made with an offset, so offset is required to predict")
     if not fit.needs_offset and offset is not None:
         raise ValueError("offset was given, but this fit was made without that argument")
-    named = None if type(newx) is np.ndarray else _named_columns(newx)
-    if fit.design is not None and named is not None:
-        rows = fit.design.transform(named, "newx")
-        new = NewData(as_matrix(rows.x, "newx"), rows.offset, rows.kept, rows.n_rows)
+    if fit.design is not None and (fit.design.formula is not None or _has_names(newx)):
+        rows = fit.design.transform(newx, "newx")
+        new = NewData(as_matrix(rows.x, "newx"), rows.offset, rows)
     else:
-        matrix = _by_position(fit, newx)
-        new = NewData(matrix, None, None, matrix.shape[0])
+        new = NewData(_by_position(fit, newx), None, None)
     new.x.require_finite("newx")
     if offset is None and new.offset is None:
         return new
     n_predictors = fit.penalised.intercepts.shape[1]
-    given = None if offset is None else as_offset(offset, new.n_rows, n_predictors)
-    total = total_offset(given, new.offset, new.kept, n_predictors)
+    n_rows, kept = (new.source.n_rows, new.source.kept) if new.source else (new.x.shape[0], None)
+    given = None if offset is None else as_offset(offset, n_rows, n_predictors)
+    total = total_offset(given, new.offset, kept, n_predictors)
     if total is not None and not np.isfinite(total).all():
         raise ValueError("offset must be finite, but holds NaN or infinity")
     return new._replace(offset=total)
 
 
-def _named_columns(newx: Any) -> Any:
-    """Return a frame or a dict as it is, one row of a pandas frame as a dict, and else None."""
-    if is_frame(newx) or (isinstance(newx, Mapping) and not is_sparse(newx)):
-        return newx
+def _has_names(newx: Any) -> bool:
+    """Whether this is a frame, a dict, records, or one row of a pandas frame."""
+    if isinstance(newx, np.ndarray):
+        return newx.dtype.names is not None
     if isinstance(newx, list):
-        return newx if newx and isinstance(newx[0], Mapping) else None
-    if hasattr(newx, "iloc") and any(isinstance(label, str) for label in newx.index):
-        return dict(newx.items())
-    return None
+        return bool(newx) and isinstance(newx[0], Mapping)
+    if is_frame(newx) or (isinstance(newx, Mapping) and not is_sparse(newx)):
+        return True
+    return hasattr(newx, "iloc") and any(isinstance(label, str) for label in newx.index)
 
 
 def _by_position(fit: "GlmnetPath", newx: Any) -> _engine.Matrix:
-    if fit.design is not None and fit.design.formula is not None:
-        raise TypeError(
-            f"this fit has a formula, so newx must be a data frame or a dict, "
-            f"not {type(newx).__name__}"
-        )
     if not is_sparse(newx):
         if isinstance(newx, Mapping):
             raise TypeError("newx is a dict, but this fit was made on columns without names")

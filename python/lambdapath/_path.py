@@ -115,7 +115,7 @@ class GlmnetPath:
     def nonzero(self, s: Any = None) -> Any:
         """Return the positions of the columns in the model at s; for several s, a list of them."""
         table, axes = self._select(s, 1.0)
-        selected = [self.penalised.columns[used] for used in table[1:].any(axis=1).T]
+        selected = [self.penalised.columns[np.any(model, axis=0)] for model in table[1:].T]
         return selected if axes else selected[0]
 
     def predict(
@@ -131,7 +131,7 @@ class GlmnetPath:
         """Return the "link", "response" or "class" of each row of newx: (n[, K][, S]).
 
         newx: a matrix, one row, or a frame or dict whose columns are matched by name. For a
-            formula, a row with a missing input gets NaN, or the class None.
+            formula, a row with a missing input gets NaN, or None among text labels.
         offset: required if the fit was given one.
         threshold: for binomial classes, the least probability called an event; 0.5 by default.
         """
@@ -150,7 +150,7 @@ class GlmnetPath:
         if np.isnan(table[0]).any():
             raise ValueError("some points have no finite refit (see has_refit), so choose s")
         assert self.classes is not None
-        return new.spread(self.classes[chosen], labels=True)
+        return new.spread(self.classes[chosen])
 
     def assess(
         self,
