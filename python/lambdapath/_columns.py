@@ -39,6 +39,7 @@ class Columns:
             raise TypeError(f"{option} must list columns; it cannot be a function")
         if isinstance(given, Mapping) or (self._is_named_series(given) and given.dtype == bool):
             return np.flatnonzero(self.values(given, option, 0.0)).tolist()
+        given = given.tolist() if isinstance(given, np.ndarray) else given
         keys = (
             list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
         )

@@ -21,7 +21,7 @@ from ._inputs import (
     as_number,
     as_offset,
     as_vector,
-    is_frame,
+    has_names,
     total_offset,
 )
 from ._models import Models
@@ -113,7 +113,7 @@ def prepare(
 
 def _read_columns(x: Any, y: Any, family: str, weights: Any, offset: Any) -> Problem:
     design = None
-    if is_frame(x):
+    if has_names(x):
         from ._design import from_frame  # Deferred, to keep the import of lambdapath quick.
 
         x, design = from_frame(x)

@@ -6,7 +6,7 @@ and masks. Nothing given is modified, and x is copied only when the engine canno
 
 import numbers
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -131,6 +131,17 @@ def is_sparse(x: Any) -> bool:
 def is_frame(x: Any) -> bool:
     """Whether x is a table of named columns from any data frame library."""
     return hasattr(type(x), "columns")
+
+
+def has_names(x: Any) -> bool:
+    """Whether this is a frame, a dict, records, or one row of a pandas frame."""
+    if isinstance(x, np.ndarray):
+        return x.dtype.names is not None
+    if isinstance(x, list):
+        return bool(x) and isinstance(x[0], Mapping)
+    if is_frame(x) or (isinstance(x, Mapping) and not is_sparse(x)):
+        return True
+    return hasattr(x, "iloc") and any(isinstance(label, str) for label in x.index)
 
 
 def as_matrix(x: Any, name: str = "x") -> _engine.Matrix:

@@ -12,7 +12,7 @@ from ._inputs import (
     as_array,
     as_matrix,
     as_offset,
-    is_frame,
+    has_names,
     is_sparse,
     total_offset,
 )
@@ -38,9 +38,9 @@ def read_new_data(fit: "GlmnetPath", newx: Any, offset: Any) -> NewData:
     """Match named columns by name, and any others by position."""
     if fit.needs_offset and offset is None:
         raise ValueError("this fit was made with an offset, so offset is required to predict")
-    if not fit.needs_offset and offset is not None:
-        raise ValueError("offset was given, but this fit was made without that argument")
-    if fit.design is not None and (fit.design.formula is not None or _has_names(newx)):
+    if offset is not None and not fit.needs_offset and fit.design and fit.design.offsets:
+        raise ValueError("offset would count twice: the formula already reads it from newx")
+    if fit.design is not None and (fit.design.formula is not None or has_names(newx)):
         rows = fit.design.transform(newx, "newx")
         new = NewData(as_matrix(rows.x, "newx"), rows.offset, rows)
     else:
@@ -55,17 +55,6 @@ def read_new_data(fit: "GlmnetPath", newx: Any, offset: Any) -> NewData:
     if total is not None and not np.isfinite(total).all():
         raise ValueError("offset must be finite, but holds NaN or infinity")
     return new._replace(offset=total)
-
-
-def _has_names(newx: Any) -> bool:
-    """Whether this is a frame, a dict, records, or one row of a pandas frame."""
-    if isinstance(newx, np.ndarray):
-        return newx.dtype.names is not None
-    if isinstance(newx, list):
-        return bool(newx) and isinstance(newx[0], Mapping)
-    if is_frame(newx) or (isinstance(newx, Mapping) and not is_sparse(newx)):
-        return True
-    return hasattr(newx, "iloc") and any(isinstance(label, str) for label in newx.index)
 
 
 def _by_position(fit: "GlmnetPath", newx: Any) -> _engine.Matrix:

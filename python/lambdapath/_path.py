@@ -132,7 +132,7 @@ class GlmnetPath:
 
         newx: a matrix, one row, or a frame or dict whose columns are matched by name. For a
             formula, a row with a missing input gets NaN, or None among text labels.
-        offset: required if the fit was given one.
+        offset: added to the link; required if the fit was given one.
         threshold: for binomial classes, the least probability called an event; 0.5 by default.
         """
         as_choice(type, "type", ("link", "response", "class"))

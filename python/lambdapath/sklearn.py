@@ -19,6 +19,7 @@ from ._extras import require
 from ._families import inverse_link
 from ._fit import glmnet
 from ._folds import encode_labels
+from ._imbalance import balanced_weights
 from ._inputs import Floats, as_array, as_choice, as_number, as_vector, is_frame
 from ._measures import measures
 from ._path import GlmnetPath
@@ -34,7 +35,10 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 __all__ = ["GlmnetClassifier", "GlmnetClassifierCV", "GlmnetRegressor", "GlmnetRegressorCV"]
 
 # Options that have the same name in the estimators and in glmnet.
-_SHARED = ("standardize", "penalty_factor", "lower_limits", "upper_limits", "exclude", "tol")
+_SHARED = ("standardize", "penalty_factor", "lower_limits", "upper_limits", "exclude")
+# scikit-learn expects weighted and repeated rows to agree to 1e-7. That takes up to three times
+# as long, so it is the default only where X has so few values that a fit takes milliseconds.
+_SMALL_SIZE, _SMALL_TOL, _LARGE_TOL = 2000, 1e-9, 1e-3
 # The scorers that rank models as one of our measures does.
 _CLASS_SCORERS = {"neg_log_loss": "deviance", "accuracy": "class", "neg_brier_score": "mse"}
 _ERROR_SCORERS = {"neg_mean_squared_error": "mse", "neg_mean_absolute_error": "mae"}
@@ -59,7 +63,7 @@ class _Estimator(BaseEstimator):
     lower_limits: Any = -np.inf
     upper_limits: Any = np.inf
     exclude: Any = None
-    tol: float = 1e-3
+    tol: float | None = None
     n_jobs: int | None = None
 
     @property
@@ -85,6 +89,8 @@ class _Estimator(BaseEstimator):
         if weights is not None and not weights.any():
             raise ValueError("sample_weight is zero for every row")
         options = {name: getattr(self, name) for name in _SHARED}
+        default_tol = _SMALL_TOL if len(y) * self.n_features_in_ <= _SMALL_SIZE else _LARGE_TOL
+        options["tol"] = default_tol if self.tol is None else self.tol
         n_threads = None if self.n_jobs is None else effective_n_jobs(self.n_jobs)
         options.update(x=x, offset=offset, intercept=self.fit_intercept, n_threads=n_threads)
         return {**options, **self._response(y, weights)}
@@ -148,10 +154,10 @@ class _Classifier(ClassifierMixin, _Estimator):
         if kind not in ("binary", "multiclass"):
             raise ValueError(f"Unknown label type: y is {kind}, but a classifier needs classes")
         self.classes_ = classes
-        if self.class_weight is not None:
-            by_class = compute_class_weight(
-                self.class_weight, classes=classes, y=y, sample_weight=weights
-            )
+        if self.class_weight == "balanced":
+            weights = balanced_weights(codes, weights)
+        elif self.class_weight is not None:
+            by_class = compute_class_weight(self.class_weight, classes=classes, y=y)
             weights = by_class[codes] * (1.0 if weights is None else weights)
         family = "multinomial" if len(classes) > 2 else "binomial"
         grouping = self.type_multinomial
@@ -267,6 +273,7 @@ class GlmnetClassifier(_Classifier, _AtOneAlpha):
     l1_ratio: from 0 (ridge) to 1 (lasso).
     gamma: below 1, blend the model with its unpenalised refit.
     class_weight: "balanced", or a dict from labels to weights.
+    tol: as in glmnet; by default 1e-3, or 1e-9 if X has at most 2,000 values.
     n_jobs: the most threads to use; by default as many as glmnet would.
 
     The other options are glmnet's. Fitted: coef_, intercept_, classes_ and path_.
