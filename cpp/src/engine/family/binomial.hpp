@@ -32,7 +32,7 @@ class Binomial final : public Univariate<BinomialRow> {
     check_range(y, 0, 1, "between 0 and 1 for the binomial family");
   }
 
-  std::vector<double> null_links(const ResponseMeans& means) const override {
+  std::vector<double> null_links(const ResponseMeans& means, bool /*intercept*/) const override {
     if (means.y[0] == 0 || means.complement[0] == 0) {
       throw InputError(
           message("y has only one class (", means.y[0] == 0 ? 0 : 1,

@@ -57,8 +57,8 @@ class Family {
   // Throws InputError unless the finite table y holds responses of this family.
   virtual void check(const TableView& y) const = 0;
 
-  // The links of the means of y. Throws InputError if y leaves no intercept to estimate.
-  virtual std::vector<double> null_links(const ResponseMeans& means) const = 0;
+  // The links of the means of y. Throws InputError if y leaves nothing to estimate.
+  virtual std::vector<double> null_links(const ResponseMeans& means, bool intercept) const = 0;
 
   // Fills `terms` and adds to `totals`. Stable at any eta; rows of weight 0 give zeros.
   virtual void evaluate(const ResponseRows& rows, const RowTerms& terms, Totals& totals) const = 0;

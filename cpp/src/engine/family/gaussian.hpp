@@ -22,7 +22,9 @@ class Gaussian final : public Univariate<GaussianRow> {
     check_range(y, -1e150, 1e150, "at most 1e150 in size, so that its square is finite");
   }
 
-  std::vector<double> null_links(const ResponseMeans& means) const override { return means.y; }
+  std::vector<double> null_links(const ResponseMeans& means, bool /*intercept*/) const override {
+    return means.y;
+  }
 
   double adverse_part(const double* /*y*/, const double* change,
                       Index /*predictors*/) const override {

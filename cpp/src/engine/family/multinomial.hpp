@@ -23,7 +23,7 @@ class Multinomial final : public Family {
     }
   }
 
-  std::vector<double> null_links(const ResponseMeans& means) const override {
+  std::vector<double> null_links(const ResponseMeans& means, bool /*intercept*/) const override {
     std::vector<double> links;
     for (const double share : means.y) {
       if (share == 0) {

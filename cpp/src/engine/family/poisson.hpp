@@ -31,8 +31,8 @@ class Poisson final : public Univariate<PoissonRow> {
     check_range(y, 0, 1e100, "non-negative (and at most 1e100) for the poisson family");
   }
 
-  std::vector<double> null_links(const ResponseMeans& means) const override {
-    if (means.y[0] == 0) {
+  std::vector<double> null_links(const ResponseMeans& means, bool intercept) const override {
+    if (intercept && means.y[0] == 0) {
       throw InputError(
           "y is zero on all rows of positive weight; the poisson family needs a positive count");
     }

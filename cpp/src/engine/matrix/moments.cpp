@@ -60,8 +60,8 @@ ColumnMoments careful_moments(const ValueAt& at, const double* weights, Index n,
     if (weights[i] > 0) sums.add(weights[i], (at(i) - origin) / spread);
   }
   const ColumnMoments moments = sums.moments(origin, spread);
-  if (!(moments.sd > 1e-300 && spread < 1e300)) {
-    throw InputError(message("x has a spread outside 1e-300 to 1e300 in column ", column),
+  if (!(moments.sd > 1e-305 && spread < 1e305)) {
+    throw InputError(message("x has a spread outside 1e-305 to 1e305 in column ", column),
                      {column});
   }
   return moments;

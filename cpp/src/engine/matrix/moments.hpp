@@ -18,7 +18,7 @@ struct ColumnMoments {
 
 using Moments = std::vector<ColumnMoments>;
 
-// `weights` sum to 1. Both throw InputError if x is not finite, or spreads beyond 1e+-300.
+// `weights` sum to 1. Both throw InputError if x is not finite, or spreads beyond 1e+-305.
 Moments dense_moments(const MatrixView& x, const double* weights, Team& team);
 Moments sparse_moments(const MatrixView& x, const double* weights, Team& team);
 

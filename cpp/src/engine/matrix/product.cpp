@@ -46,23 +46,30 @@ void dense_product(const ProductRequest& request, double* out, Team& team) {
 void sparse_product(const ProductRequest& request, double* out, Team& team) {
   const Index count = request.coefficients.columns;
   const RowBlock rows{0, request.row_count, nullptr, request.rows};
-  std::vector<Index> place(request.x.rows, -1);  // One of the places where each row is wanted.
-  for (Index i = 0; i < rows.count; ++i) place[rows.at(i)] = i;
+  Index first = request.x.rows, end = 0;
+  for (Index i = 0; i < rows.count; ++i) {
+    first = std::min(first, rows.at(i));
+    end = std::max(end, rows.at(i) + 1);
+  }
+  std::vector<Index> places(std::max<Index>(0, end - first), -1);
+  const auto place = [&](Index row) -> Index& { return places[row - first]; };  // One, if repeated.
+  for (Index i = 0; i < rows.count; ++i) place(rows.at(i)) = i;
   std::fill_n(out, rows.count * count, 0);
   for (Index j = 0; j < length(request.columns); ++j) {
     if (j % 64 == 0) team.monitor().poll();
     const SparseColumn column(request.x, request.columns[j]);
     const double* coefficients = request.coefficients.values + j * count;
-    for (Index e = 0; e < column.count; ++e) {
-      if (place[column.rows[e]] < 0) continue;
-      double* row = out + place[column.rows[e]] * count;
+    for (Index e = std::lower_bound(column.rows, column.rows + column.count, first) - column.rows;
+         e < column.count && column.rows[e] < end; ++e) {
+      if (place(column.rows[e]) < 0) continue;
+      double* row = out + place(column.rows[e]) * count;
       const double value = column.values[e];
       vector_loop(count, [&](Index s) { row[s] += value * coefficients[s]; });
     }
   }
   for (Index i = 0; i < rows.count; ++i) {
-    if (place[rows.at(i)] != i)
-      std::copy_n(out + place[rows.at(i)] * count, count, out + i * count);
+    if (place(rows.at(i)) != i)
+      std::copy_n(out + place(rows.at(i)) * count, count, out + i * count);
   }
 }
 

@@ -56,6 +56,7 @@ LAMBDAPATH_FLATTEN Certificate::Certificate(const Problem& problem, const Iterat
       finite += at.gradient[v] * 0;
     }
   }
+  if (!problem.family.is_quadratic()) size += 1 + std::abs(problem.shift[0]);
   noise = kEpsilon * (kResidualRounding * at.residual + kPredictorRounding * at.curvature * size);
   const double alpha = problem.options.alpha;
   slope_ = lambda * (alpha + (1 - alpha) / problem.ridge_divisor * largest);

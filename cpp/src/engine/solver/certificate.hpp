@@ -16,7 +16,7 @@ struct Certificate {
   Wide kkt;        // The largest violation / yardstick.
   Wide violation;  // The largest violation.
   Wide noise;      // The rounding error of a gradient.
-  Wide size;       // The sum of |b|.
+  Wide size;       // Of the terms that make up a linear predictor.
 
   Certificate() = default;
   Certificate(const Problem& problem, const Iterate& at, const Wide& lambda, double tol);

@@ -96,8 +96,9 @@ class GramHessian final : public Hessian<T> {
     for (Index r = 0; r < rank_; ++r) loads_[r] = dot(factors_[r], secant.step);
     add_loads(lost);
     const Lanes<T> found = dot(secant.step, secant.response), expected = dot(secant.step, lost);
-    const auto valid = found * kMostCorrection > expected && expected * kMostCorrection > found &&
-                       expected > T(1e-6) * dot(secant.step, secant.step);
+    const Lanes<bool> valid = found * kMostCorrection > expected &&
+                              expected * kMostCorrection > found &&
+                              expected > T(1e-6) * dot(secant.step, secant.step);
     const Lanes<T> gain = valid.select(found.sqrt().inverse(), T{0});
     const Lanes<T> loss = valid.select(expected.sqrt().inverse(), T{0});
     gained.resize(gram.size);

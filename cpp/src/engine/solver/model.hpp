@@ -42,10 +42,17 @@ struct Coordinate {
   // The best step with all others fixed: soft thresholding, within the limits.
   EIGEN_ALWAYS_INLINE Lanes<T> minimum(const Lanes<T>& product) const {
     const Lanes<T> bend = product + ridge * step;
-    return kink.min(step - (below + bend) * inverse_curvature)
-        .max(step - (above + bend) * inverse_curvature)
-        .max(low)
-        .min(high);
+    Lanes<T> best = kink.min(step - (below + bend) * inverse_curvature)
+                        .max(step - (above + bend) * inverse_curvature)
+                        .max(low)
+                        .min(high);
+    // A column does not enter for a trifle, such as the rounding error of its duplicate.
+    for_lanes([&](Index l) {
+      const T pull = greater(-(above[l] + bend[l]), below[l] + bend[l]) * inverse_tolerance[l];
+      const T at = step[l], moved = best[l];
+      best[l] = (at == kink[l]) & (above[l] != below[l]) & (pull < T(0.25)) ? at : moved;
+    });
+    return best;
   }
 };
 

@@ -42,8 +42,11 @@ class Newton {
     for (int attempt = 0; attempt < kMostBacktracks; ++attempt) {
       Iterate trial = problem_.evaluate(std::move(coefficients), 1);
       const Wide share = step_share(problem_, at_, certificate_, trial, lambda_);
-      if (share[0] == 1) return move_to(std::move(trial));
-      coefficients = partial_step(at_.coefficients, std::move(trial.coefficients), share);
+      if (share[0] == 1) {
+        move_to(length(problem_.terms()) == 1 ? stretched(std::move(trial)) : std::move(trial));
+        return;
+      }
+      coefficients = partial_step(at_.coefficients, trial.coefficients, share);
     }
     give_up();
   }
@@ -54,6 +57,22 @@ class Newton {
   }
 
  private:
+  // Far out on an exponential, Newton's step is 1 however distant the answer. So a step of the
+  // intercepts alone is doubled for as long as the loss still falls at its end.
+  Iterate stretched(Iterate trial) {
+    const auto slope_at = [&](const Iterate& end) {
+      return (dot(end.gradient, end.coefficients) - dot(end.gradient, at_.coefficients))[0];
+    };
+    for (int round = 0; round < kMostBacktracks && trial.loss[0] < at_.loss[0] * (1 - 1e-9);
+         ++round) {
+      Iterate further = problem_.evaluate(
+          partial_step(at_.coefficients, trial.coefficients, Wide::Constant(2)), 1);
+      if (!(slope_at(further) < 0)) break;
+      trial = std::move(further);
+    }
+    return trial;
+  }
+
   void move_to(Iterate point) {
     at_ = std::move(point);
     at_.clone_lane(Wide::Ones(), 0);

@@ -29,7 +29,7 @@ Problem::Problem(Data& data, const Options& options, Team& team)
   rows = summary.rows;
   columns = length(summary.columns);
   total_weight = summary.total_weight;
-  shift = family.null_links(summary.response);
+  shift = family.null_links(summary.response, options.intercept);
   classes = length(shift);
   for (Index k = 0; k < classes; ++k) {
     shift[k] = options.intercept ? shift[k] - summary.response.offset[k] : 0;
