@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.21)
 project(lambdapath VERSION 0.1.0 LANGUAGES CXX)
 
 option(LAMBDAPATH_BUILD_PYTHON "Build the Python extension" ${SKBUILD})
-option(LAMBDAPATH_BUILD_TESTS "Build the C++ tests and the example" OFF)
+option(LAMBDAPATH_BUILD_TESTS "Build the C++ tests" OFF)
 set(LAMBDAPATH_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

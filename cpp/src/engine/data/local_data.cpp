@@ -116,8 +116,8 @@ class LocalData final : public Data {
       design_->scan(*columns_, first, count, slopes_.front().data(), classes_ * kLanes,
                     result.gradient.front().data());
     }
-    result.error =
-        kScanError * std::accumulate(squares.begin(), squares.end(), Wide{Wide::Zero()}).sqrt();
+    result.error = design_->scan_error() *
+                   std::accumulate(squares.begin(), squares.end(), Wide{Wide::Zero()}).sqrt();
   }
 
   void gram(const Table<double>& coefficients, int lane, double unit,

@@ -1,7 +1,7 @@
 // A dense x, read in place. A small selection is kept packed; a large one is packed as it is read.
 #include <utility>
 
-#include "engine/matrix/square.hpp"
+#include "engine/matrix/sketch.hpp"
 
 namespace lambdapath::engine {
 namespace {
@@ -128,6 +128,8 @@ class DenseDesign final : public Design {
       Buffer<double> sums;
     };
     std::vector<Workspace> workspaces(team_.size());
+    const bool sketching = !sketch_ && Sketch::pays_for(x_);
+    if (sketching) sketch_.emplace(x_);
     team_.run(divide_up(x_.columns, kBlockRows), size().scan_cycles, [&](Index g, int worker) {
       auto& [group, square, part, sums] = workspaces[worker];
       const Index column = g * kBlockRows;
@@ -143,9 +145,12 @@ class DenseDesign final : public Design {
             row + kBlockRows < count
                 ? prefetch_square(x_, rows.first + kBlockRows, column, kBlockRows, step)
                 : prefetch_square(x_, first, column + kBlockRows, kBlockRows, step);
-        pack_square(x_, rows, group, square.data())
-            .transposed()
-            .multiply({slopes + row * width, width}, width, {part.data(), width}, ahead);
+        const Index block = rows.first / kBlockRows;
+        auto packed = sketch_ ? sketch_->load(g, block, square.data(), ahead) : std::nullopt;
+        if (!packed) packed = pack_square(x_, rows, group, square.data());
+        if (sketching) sketch_->store(g, block, *packed);
+        packed->transposed().multiply({slopes + row * width, width}, width, {part.data(), width},
+                                      ahead);
         float* added = part.data();
         double* total = sums.data();
         vector_loop(size, [&](Index v) { total[v] += std::exchange(added[v], 0.0F); });
@@ -154,10 +159,12 @@ class DenseDesign final : public Design {
     });
   }
 
-  // At most 16 panels, which kScanError allows for.
+  // At most 16 panels, which kScanRounding allows for.
   Index scan_height() const override {
     return std::max(kScanHeight, divide_up(blocks(), 16) * kBlockRows);
   }
+
+  double scan_error() const override { return kScanRounding + (sketch_ ? Sketch::kError : 0); }
 
   PackedColumns pack() override {
     PackedColumns packed{x_.rows, length(columns_), {}, {}, {}};
@@ -179,7 +186,7 @@ class DenseDesign final : public Design {
   DesignSize size() const override {
     const double n = x_.rows, m = length(columns_), all = n * x_.columns;
     const double bytes = all * element_bytes(x_);
-    return {false, n * m, n * m * m, all + bytes / 8, bytes};
+    return {false, n * m, n * m * m, sketch_ ? all : all + bytes / 4, bytes};
   }
 
  private:
@@ -193,9 +200,15 @@ class DenseDesign final : public Design {
   // Reads from x only those columns that are not among the `cached` ones.
   void fill_cache(const std::vector<Column>& cached) {
     cache_.resize(blocks());
+    const bool complete = 2 * length(columns_) > x_.columns;  // Otherwise it will grow.
     team_.run(blocks(), 2 * size().entries, [&](Index block, int worker) {
       Buffer<double>& fresh = tiles_[worker].storage;
-      fresh.resize(columns_.size() * kBlockRows);
+      const std::size_t size = columns_.size() * kBlockRows;
+      if (fresh.capacity() < size) {
+        fresh.clear();
+        fresh.reserve(complete ? size : size * 3 / 2);
+      }
+      fresh.resize(size);
       Index old = 0;
       for (Index j = 0; j < length(columns_); ++j) {
         while (old < length(cached) && cached[old].index < columns_[j].index) ++old;
@@ -215,7 +228,8 @@ class DenseDesign final : public Design {
   std::vector<Column> columns_;
   std::vector<ColumnGroup> groups_;
   std::vector<Buffer<double>> cache_;  // Column-major tiles, or none.
-  std::vector<DenseTile> tiles_;       // One for each worker.
+  std::optional<Sketch> sketch_;
+  std::vector<DenseTile> tiles_;  // One for each worker.
 };
 
 }  // namespace

@@ -54,20 +54,27 @@ struct PackedColumns {
     return (block * count + column) * kBlockRows;
   }
 
-  // Calls visit(row, z) for the stored entries of a column.
+  // Calls visit(row, z, count) for each run of a column's stored entries: z[e] is in row(e).
   template <typename Visit>
-  EIGEN_ALWAYS_INLINE void for_entries(Index column, const Visit& visit) const {
+  EIGEN_ALWAYS_INLINE void for_runs(Index column, const Visit& visit) const {
     if (dense()) {
       for (Index first = 0; first < height; first += kBlockRows) {
-        const float* z = &values[tile_offset(first / kBlockRows, column)];
-        for (Index i = 0, end = std::min(kBlockRows, height - first); i < end; ++i)
-          visit(first + i, z[i]);
+        visit([first](Index e) { return first + e; },
+              &values[tile_offset(first / kBlockRows, column)],
+              std::min(kBlockRows, height - first));
       }
     } else {
-      const std::int32_t* row = rows.data();
-      const float* z = values.data();
-      for (Index e = starts[column], end = starts[column + 1]; e < end; ++e) visit(row[e], z[e]);
+      const std::int32_t* row = rows.data() + starts[column];
+      visit([row](Index e) -> Index { return row[e]; }, values.data() + starts[column],
+            starts[column + 1] - starts[column]);
     }
+  }
+
+  template <typename Visit>
+  EIGEN_ALWAYS_INLINE void for_entries(Index column, const Visit& visit) const {
+    for_runs(column, [&](const auto& row, const float* z, Index count) {
+      for (Index e = 0; e < count; ++e) visit(row(e), z[e]);
+    });
   }
 };
 
@@ -80,8 +87,8 @@ struct DesignSize {
   double bytes = 0;  // Of all of X.
 };
 
-// The relative error of Design::scan: it sums at most 128 floats before it moves on to doubles.
-constexpr double kScanError = 160 * 0x1p-24;
+// The rounding in a scan, which sums at most 128 floats before it moves on to doubles.
+constexpr double kScanRounding = 160 * 0x1p-24;
 
 class Design {
  public:
@@ -101,6 +108,9 @@ class Design {
   virtual void scan(const std::vector<Column>& columns, Index first, Index count,
                     const float* slopes, Index width, float* gradient) = 0;
   virtual Index scan_height() const = 0;
+
+  // A bound on the error of a scanned gradient, relative to the weighted norm of the residuals.
+  virtual double scan_error() const { return kScanRounding; }
 
   virtual PackedColumns pack() = 0;
   virtual DesignSize size() const = 0;

@@ -10,14 +10,21 @@ namespace {
 
 constexpr Index kFewColumns = 48;       // With so few, screening costs more than it saves,
 constexpr Index kFewTallColumns = 256;  // and on tall data a scan costs as much as a whole pass.
-constexpr double kNearlyAll = 0.7;
 
 // A column's score is its gradient over the threshold at which it enters.
-constexpr double kCandidateScore = 0.9;
-constexpr double kIdleScore = 0.75;
-constexpr double kMostLookahead = 1.15;
-constexpr Index kLeastGrowth = 128;
-constexpr double kGrowth = 0.7;
+struct Appetite {
+  double lookahead;   // The most by which scores are raised for the lambdas to come.
+  double candidate;   // Columns that score more join the working set,
+  double idle;        // and those at zero that score less leave it.
+  double growth;      // The most that it grows at once, as a share of its size.
+  double nearly_all;  // Past this share of the columns, it takes them all.
+};
+
+// With more rows than columns most columns enter in the end, and rebuilding is the main cost. On
+// wide data thousands lie just under the threshold. Tuned on `square`, `wide` and `imdb_bow`.
+constexpr Appetite kTallAppetite{1.4, 0.9, 0.5, 2, 0.4};
+constexpr Appetite kWideAppetite{1, 0.95, 0.95, 0.7, 0.7};
+constexpr Index kLeastGrowth = 64;
 
 }  // namespace
 
@@ -87,6 +94,27 @@ EIGEN_ALWAYS_INLINE void Screen::for_outsiders(const Visit& visit) const {
   }
 }
 
+// A rough test in single precision, which nearly every column fails.
+template <typename Visit>
+EIGEN_ALWAYS_INLINE void Screen::for_contenders(const Wide& weights, const Visit& visit) const {
+  const Index classes = problem_.classes;
+  Wide slack = Wide::Zero();
+  for (const Wide& gradient : intercept_gradient_) slack = slack.max(gradient.abs());
+  const Lanes<float> margin = (slack + scan_.error).min(1e30).cast<float>();  // |drift| < 1
+  const double largest = weights.maxCoeff();
+  const Lanes<float> scale = (weights / largest).max(1e-30).cast<float>();
+  const double per_l1 = 0.999 / (largest * (problem_.grouped() ? std::sqrt(classes) : 1));
+  for_outsiders([&](Index column) {
+    const auto threshold = static_cast<float>(lesser(per_l1 * problem_.l1(column), 1e30));
+    Lanes<float> flags = Lanes<float>::Zero();
+    for (Index k = 0; k < classes; ++k) {
+      const Lanes<float> reach = (scan_.gradient[column * classes + k].abs() + margin) * scale;
+      for_lanes([&](Index l) { flags[l] += reach[l] < threshold ? 0.0F : 1.0F; });
+    }
+    if (flags.sum() > 0) visit(column);
+  });
+}
+
 std::vector<Index> Screen::working_columns() const {
   std::vector<Index> columns;
   for (Index j = 1; j < length(problem_.terms()); ++j)
@@ -112,7 +140,7 @@ LAMBDAPATH_FLATTEN std::vector<Index> Screen::strongest_outsiders() const {
 
 LAMBDAPATH_FLATTEN Wide Screen::clean_lanes(const Wide& lambda) const {
   Wide entry = Wide::Zero();
-  for_outsiders([&](Index column) {
+  for_contenders((unit_ / lambda).min(1e300), [&](Index column) {
     entry = entry.max(pull(column, true) * (1 / std::max(problem_.l1(column), 1e-300)));
   });
   return (entry * unit_ <= lambda).cast<double>();
@@ -121,17 +149,18 @@ LAMBDAPATH_FLATTEN Wide Screen::clean_lanes(const Wide& lambda) const {
 LAMBDAPATH_FLATTEN bool Screen::revise(const Wide& lambda, const Wide& lookahead,
                                        const Wide& urgent, bool may_drop, Iterate& at,
                                        Table<double>& trial) {
+  const Appetite appetite = problem_.rows > 2 * usable_ ? kTallAppetite : kWideAppetite;
   const Wide per_lambda = (unit_ / lambda).min(1e300);
-  const Wide reach = lookahead.min(kMostLookahead) * per_lambda;
+  const Wide reach = lookahead.min(appetite.lookahead) * per_lambda;
   const auto score_of = [&](const Wide& pull, const Wide& weights, Index column) {
     return (weights > 0).select(pull * weights, 0.0).maxCoeff() /
            std::max(problem_.l1(column), 1e-300);
   };
   std::vector<std::pair<std::pair<bool, double>, Index>> candidates;  // By urgency, then score.
   bool needed = false;
-  for_outsiders([&](Index column) {
+  for_contenders(reach / appetite.candidate, [&](Index column) {
     const Wide found = pull(column, true);
-    if (!((found * reach).maxCoeff() <= kCandidateScore * problem_.l1(column))) {
+    if (!((found * reach).maxCoeff() <= appetite.candidate * problem_.l1(column))) {
       const double score = score_of(found, reach, column);
       needed |= score >= 1 - 1e-12;
       candidates.push_back(
@@ -139,7 +168,8 @@ LAMBDAPATH_FLATTEN bool Screen::revise(const Wide& lambda, const Wide& lookahead
     }
   });
   if (!needed) return false;
-  const Index room = std::max(kLeastGrowth, static_cast<Index>(kGrowth * length(problem_.terms())));
+  const Index room =
+      std::max(kLeastGrowth, static_cast<Index>(appetite.growth * length(problem_.terms())));
   if (length(candidates) > room) {
     std::nth_element(candidates.begin(), candidates.begin() + room, candidates.end(),
                      std::greater<>());
@@ -154,10 +184,10 @@ LAMBDAPATH_FLATTEN bool Screen::revise(const Wide& lambda, const Wide& lookahead
     for (Index v = j * problem_.classes; !keep && v < (j + 1) * problem_.classes; ++v) {
       keep = any_nonzero(at.coefficients[v]) || any_nonzero(trial[v]);
     }
-    if (keep || score_of(pull(term.column, true), reach, term.column) > kIdleScore)
+    if (keep || score_of(pull(term.column, true), reach, term.column) > appetite.idle)
       chosen.push_back(term.column);
   }
-  if (length(chosen) > kNearlyAll * usable_) chosen = problem_.usable_columns();
+  if (length(chosen) > appetite.nearly_all * usable_) chosen = problem_.usable_columns();
   const std::vector<Index> before = working_columns();
   problem_.select(std::move(chosen), {&at.coefficients, &at.gradient, &trial});
   fill_gradients(before, at);

@@ -36,6 +36,10 @@ class Screen {
   template <typename Visit>
   void for_outsiders(const Visit& visit) const;
 
+  // Visits the outsiders whose pull, times `weights`, may reach their l1 in some lane.
+  template <typename Visit>
+  void for_contenders(const Wide& weights, const Visit& visit) const;
+
   std::vector<Index> strongest_outsiders() const;
   std::vector<Index> working_columns() const;
   void fill_gradients(const std::vector<Index>& before, Iterate& at) const;

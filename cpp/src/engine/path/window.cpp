@@ -19,6 +19,8 @@ constexpr Index kRowsPerColumnToJump = 10;  // With so many rows, Newton's metho
 constexpr int kPatience = 8;
 constexpr int kPatienceAfterRescue = 2;
 
+constexpr double kSolvedRate = 0.03;  // The progress credited to a lane that has just converged.
+
 struct Target {
   double lambda;
   bool reported;
@@ -123,7 +125,7 @@ class Window {
     const Wide counted = unsolved * (certificate_.kkt > tolerance_).cast<double>();
     if (any_nonzero(counted)) {
       const Wide rates =
-          (counted != 0).select((certificate_.kkt / before).min(1.0).log(), std::log(0.03));
+          (counted != 0).select((certificate_.kkt / before).min(1.0).log(), std::log(kSolvedRate));
       stepper_->observe_progress(std::exp((rates * unsolved).sum() / unsolved.sum()));
     }
   }

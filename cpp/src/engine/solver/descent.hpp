@@ -16,18 +16,11 @@ class Descent {
   // products are spent. Returns their number.
   Index solve(Model<T>& model, Hessian<T>& hessian, Index budget, Problem& problem) {
     Monitor& monitor = problem.team.monitor();
-    const bool stored = hessian.matrix() != nullptr;
-    const T good_rate = stored ? kGoodRateStored : kGoodRateFactored;
     Index spent = 0;
     while (spent < budget) {
-      for (T before = kInfinity; spent < budget;) {
-        const T found = sweep(model, hessian, !stored, monitor).maxCoeff();
-        ++problem.work.sweeps;
-        ++spent;
-        if (!(found > 1 && found < good_rate * before)) break;
-        before = found;
-      }
-      hessian.settle(model.product);
+      const Index sweeps = find_face(model, hessian, budget - spent, monitor);
+      problem.work.sweeps += sweeps;
+      spent += std::max<Index>(sweeps, 1);
       const Lanes<T> left = violation(model);
       if (!(left > 1).any() && !std::is_same_v<T, double>) break;
       const Lanes<T> target = std::is_same_v<T, double> ? Lanes<T>(left.min(T{1}) * T(1e-3))
@@ -43,21 +36,52 @@ class Descent {
   }
 
  private:
+  // Sweeps go on while each lowers the violations by this factor. Tuned on `square` and `text`.
   static constexpr T kGoodRateStored = 0.4;
   static constexpr T kGoodRateFactored = 0.8;
-  static constexpr T kFaceShare = 0.05;
+  static constexpr T kFaceShare = 0.1;  // Of the violation, at which the face is looked at again.
   static constexpr Index kFaceSteps = 20;
 
-  // Returns the largest violation met on the way.
-  LAMBDAPATH_FLATTEN Lanes<T> sweep(Model<T>& model, Hessian<T>& hessian, bool shuffled,
-                                    Monitor& monitor) {
+  // Sweeps for as long as that is the quicker way down. Returns the number of sweeps.
+  Index find_face(Model<T>& model, Hessian<T>& hessian, Index budget, Monitor& monitor) {
+    const bool grouped = !model.group_l1.empty(), stored = hessian.matrix() != nullptr;
+    const bool held_only = hessian.sweeps_are_dear() && !grouped;
+    order_.clear();
+    for (Index v = 0; v < length(grouped ? model.group_l1 : model.product); ++v) {
+      if (!held_only || model.coordinates[v].held_violation(model.product[v]).maxCoeff() > 0.5)
+        order_.push_back(v);
+    }
+    if (order_.empty()) return 0;
+
+    const T good_rate = held_only ? 0 : (stored ? kGoodRateStored : kGoodRateFactored);
+    Index sweeps = 0;
+    for (T before = Model<T>::kHuge; sweeps < budget;) {
+      for (Index i = length(order_); !stored && i > 1; --i)
+        std::swap(order_[i - 1], order_[random_() % i]);
+      const Progress found = sweep(model, hessian, monitor);
+      ++sweeps;
+      if (!(found.worst > 1 && found.total < good_rate * before)) break;
+      before = found.total;
+    }
+    hessian.settle(model.product);
+    return sweeps;
+  }
+
+  // Of the violations met during a sweep.
+  struct Progress {
+    T worst;
+    T total;
+  };
+
+  LAMBDAPATH_FLATTEN Progress sweep(Model<T>& model, Hessian<T>& hessian, Monitor& monitor) {
     const bool grouped = !model.group_l1.empty();
-    order_.resize(grouped ? model.group_l1.size() : model.coordinates.size());
-    std::iota(order_.begin(), order_.end(), 0);
-    for (Index i = length(order_); shuffled && i > 1; --i)
-      std::swap(order_[i - 1], order_[random_() % i]);
+    Lanes<T> total = Lanes<T>::Zero();
     products_.resize(model.classes);
     Lanes<T> worst = Lanes<T>::Zero();
+    const auto note = [&](const Lanes<T>& violation) {
+      worst = worst.max(violation);
+      total += violation;
+    };
     const auto move = [&](Index v, const Lanes<T>& step) {
       const Lanes<T> change = step - model.coordinates[v].step;
       if (!any_nonzero(change)) return;
@@ -71,17 +95,17 @@ class Descent {
         const Index first = order_[i] * group.count;
         for (Index k = 0; k < group.count; ++k)
           products_[k] = hessian.peek(first + k, model.product);
-        worst = worst.max(group.violation(products_.data()));
+        note(group.violation(products_.data()));
         group.minimise(products_.data(), model.bounded);
         for (Index k = 0; k < group.count; ++k) move(first + k, products_[k]);
       } else {
         const Coordinate<T>& coordinate = model.coordinates[order_[i]];
         const Lanes<T> product = hessian.peek(order_[i], model.product);
-        worst = worst.max(coordinate.violation(product));
+        note(coordinate.violation(product));
         move(order_[i], coordinate.minimum(product));
       }
     }
-    return worst;
+    return {worst.maxCoeff(), total.sum()};
   }
 
   LAMBDAPATH_FLATTEN static Lanes<T> violation(const Model<T>& model) {

@@ -65,16 +65,20 @@ class FactoredHessian final : public Hessian<T> {
     set_zero(shared_, length(shared_));
   }
 
-  void add_product(const Table<T>& directions, Table<T>& product) override {
+  LAMBDAPATH_FLATTEN void add_product(const Table<T>& directions, Table<T>& product) override {
     if (z().dense()) {
       move_dense(directions);
     } else {
-      for (Index v = 0; v < length(directions); ++v) {
-        if (any_nonzero(directions[v])) move(v, directions[v], product);
-      }
+      move_sparse(directions);
+    }
+    for (Index v = 0; v < length(pull_); ++v) {
+      if (classes_ > 1) shared_[v / classes_] += factors.coupling[v] * pull_[v];
+      pull_[v] *= factors.curvature[v];
     }
     settle(product);
   }
+
+  bool sweeps_are_dear() const override { return z().dense(); }
 
  private:
   static constexpr Index kTaskColumns = 128;
@@ -87,8 +91,18 @@ class FactoredHessian final : public Hessian<T> {
   EIGEN_ALWAYS_INLINE Lanes<T> sum_over(Index j, const Summand& summand) const {
     Lanes<T> sum = Lanes<T>::Zero();
     const Index classes = classes_;
-    z().for_entries(j, [&](Index i, T z) { sum += summand(i * classes, z); });
-    return sum;
+    Lanes<T> second = sum, third = sum, fourth = sum;  // Taking turns hides the latency.
+    z().for_runs(j, [&](const auto& row, const float* z, Index count) {
+      Index e = 0;
+      for (; e + 4 <= count; e += 4) {
+        sum += summand(row(e) * classes, z[e]);
+        second += summand(row(e + 1) * classes, z[e + 1]);
+        third += summand(row(e + 2) * classes, z[e + 2]);
+        fourth += summand(row(e + 3) * classes, z[e + 3]);
+      }
+      for (; e < count; ++e) sum += summand(row(e) * classes, z[e]);
+    });
+    return (sum + second) + (third + fourth);
   }
 
   EIGEN_ALWAYS_INLINE Lanes<T> pull_on(Index j, Index k) const {
@@ -107,7 +121,17 @@ class FactoredHessian final : public Hessian<T> {
               });
   }
 
-  // All moves at once, as one matrix product.
+  // These two leave Z directions in pull_.
+  LAMBDAPATH_FLATTEN void move_sparse(const Table<T>& directions) {
+    const Index classes = classes_;
+    for (Index v = 0; v < length(directions); ++v) {
+      const Lanes<T> by = directions[v];
+      Lanes<T>* pull = &pull_[v % classes];
+      if (any_nonzero(by))
+        z().for_entries(v / classes, [&](Index i, T z) { pull[i * classes] += z * by; });
+    }
+  }
+
   void move_dense(const Table<T>& directions) {
     std::vector<Index> offsets;
     Table<T> moves;
@@ -127,10 +151,6 @@ class FactoredHessian final : public Hessian<T> {
                      Rows<const T>{moves[u * classes_].data(), width},
                      Rows{pull_[first * classes_].data(), width});
       }
-      for (Index v = first * classes_; v < (first + rows) * classes_; ++v) {
-        if (classes_ > 1) shared_[v / classes_] += factors.coupling[v] * pull_[v];
-        pull_[v] *= factors.curvature[v];
-      }
     });
   }
 
@@ -138,13 +158,17 @@ class FactoredHessian final : public Hessian<T> {
     const Index width = classes_ * kLanes;
     team_.run(divide_up(z().count, kTaskColumns), cycles(), [&](Index task, int /*worker*/) {
       const Index first = task * kTaskColumns;
+      const Index count = std::min(kTaskColumns, z().count - first);
       for (Index block = 0; block < blocks(); ++block) {
+        const Index next = block + 1 < blocks() ? z().tile_offset(block + 1, first)
+                                                : z().tile_offset(0, (first + count) % z().count);
+        const Index span = std::min(kTaskColumns * kBlockRows, length(z().values) - next);
+        Prefetcher ahead(&z().values[next], 1, span * Index{sizeof(float)} - 64, 0, 64);
         multiply_add(
             strided(&z().values[z().tile_offset(block, first)], Fixed<kBlockRows>{}, Fixed<1>{}),
-            std::min(kTaskColumns, z().count - first),
-            std::min(kBlockRows, z().height - block * kBlockRows), width,
+            count, std::min(kBlockRows, z().height - block * kBlockRows), width,
             Rows<const T>{pull_[block * kBlockRows * classes_].data(), width},
-            Rows{product[first * classes_].data(), width});
+            Rows{product[first * classes_].data(), width}, ahead);
       }
     });
   }

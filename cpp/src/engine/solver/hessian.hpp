@@ -19,6 +19,9 @@ class Hessian {
   // product += H directions. Requires that no moves are unsettled.
   virtual void add_product(const Table<T>& directions, Table<T>& product) = 0;
 
+  // Whether moving every variable in turn costs several times as much as add_product.
+  virtual bool sweeps_are_dear() const { return false; }
+
   // The matrix, if it is stored.
   virtual const Symmetric<T>* matrix() const { return nullptr; }
 

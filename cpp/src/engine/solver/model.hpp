@@ -24,6 +24,8 @@ struct Coordinate {
   Lanes<T> inverse_curvature;
   Lanes<T> inverse_tolerance;
 
+  static constexpr T kTrifle = 0.25;  // Of the tolerance.
+
   // The functions below take `product` = (H step)[v].
 
   // The violation, as a multiple of the tolerance.
@@ -39,6 +41,17 @@ struct Coordinate {
     return result;
   }
 
+  // The violation where the variable is held at zero or at a limit, and so is off the face.
+  EIGEN_ALWAYS_INLINE Lanes<T> held_violation(const Lanes<T>& product) const {
+    Lanes<T> result = violation(product);
+    for_lanes([&](Index l) {
+      const T at = step[l], found = result[l];
+      result[l] =
+          ((at == kink[l]) & (above[l] != below[l])) | (at == low[l]) | (at == high[l]) ? found : 0;
+    });
+    return result;
+  }
+
   // The best step with all others fixed: soft thresholding, within the limits.
   EIGEN_ALWAYS_INLINE Lanes<T> minimum(const Lanes<T>& product) const {
     const Lanes<T> bend = product + ridge * step;
@@ -50,7 +63,7 @@ struct Coordinate {
     for_lanes([&](Index l) {
       const T pull = greater(-(above[l] + bend[l]), below[l] + bend[l]) * inverse_tolerance[l];
       const T at = step[l], moved = best[l];
-      best[l] = (at == kink[l]) & (above[l] != below[l]) & (pull < T(0.25)) ? at : moved;
+      best[l] = (at == kink[l]) & (above[l] != below[l]) & (pull < kTrifle) ? at : moved;
     });
     return best;
   }
