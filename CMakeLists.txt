@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(lambdapath VERSION 0.1.0 LANGUAGES CXX)
 
-option(LAMBDAPATH_BUILD_PYTHON "Build the Python extension" ${SKBUILD})
+option(LAMBDAPATH_BUILD_PYTHON "Build the Python extension, as pip does" OFF)
 option(LAMBDAPATH_BUILD_TESTS "Build the C++ tests" OFF)
 set(LAMBDAPATH_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
@@ -37,7 +37,7 @@ target_include_directories(lambdapath INTERFACE
 target_link_libraries(lambdapath PUBLIC Eigen3::Eigen Threads::Threads)
 include(cpp/cmake/engine.cmake)
 
-if(LAMBDAPATH_BUILD_PYTHON)
+if(LAMBDAPATH_BUILD_PYTHON OR SKBUILD)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
   file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
