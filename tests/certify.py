@@ -86,7 +86,7 @@ def certify_refits(fit, problem, tol=DEFAULT_TOL):
         else:
             crowded = support.sum() > len(problem.w) - 3  # glmnet refits no such set.
             assert crowded or problem.separates(support), f"point {k} lacks a refit that exists"
-            np.testing.assert_allclose(refit, model, rtol=1e-12)
+            assert np.isnan(refit[0]).all(), f"point {k} has no refit, but offers one"
 
 
 def solved_or_separated(x, y, **options):

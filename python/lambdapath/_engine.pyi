@@ -73,7 +73,7 @@ class Path(Coefficients):
     null_deviance: float
     stop_reason: str  # "completed", "saturated", "no_gain" or "max_df"
     null_above: bool  # Whether point 0 is also the solution at every larger lambda.
-    relaxed: Coefficients | None  # With relax. Where there is no refit, it repeats the path's point.
+    relaxed: Coefficients | None  # With relax. A point with no refit is repeated from the path.
     has_refit: NDArray[np.bool_]  # (L,) with relax: False where the refit has no finite solution.
     work: dict[str, int]  # passes, scans, grams, sweeps, cg_steps, rescues
 

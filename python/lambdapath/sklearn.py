@@ -38,7 +38,7 @@ __all__ = ["GlmnetClassifier", "GlmnetClassifierCV", "GlmnetRegressor", "GlmnetR
 _SHARED = ("standardize", "penalty_factor", "lower_limits", "upper_limits", "exclude")
 # scikit-learn expects weighted and repeated rows to agree to 1e-7. That takes up to three times
 # as long, so it is the default only where X has so few values that a fit takes milliseconds.
-_SMALL_SIZE, _SMALL_TOL, _LARGE_TOL = 2000, 1e-9, 1e-3
+_SMALL_SIZE, _SMALL_TOL, _LARGE_TOL = 2000, 1e-11, 1e-3
 # The scorers that rank models as one of our measures does.
 _CLASS_SCORERS = {"neg_log_loss": "deviance", "accuracy": "class", "neg_brier_score": "mse"}
 _ERROR_SCORERS = {"neg_mean_squared_error": "mse", "neg_mean_absolute_error": "mae"}
@@ -273,7 +273,7 @@ class GlmnetClassifier(_Classifier, _AtOneAlpha):
     l1_ratio: from 0 (ridge) to 1 (lasso).
     gamma: below 1, blend the model with its unpenalised refit.
     class_weight: "balanced", or a dict from labels to weights.
-    tol: as in glmnet; by default 1e-3, or 1e-9 if X has at most 2,000 values.
+    tol: as in glmnet; by default 1e-3, or 1e-11 if X has at most 2,000 values.
     n_jobs: the most threads to use; by default as many as glmnet would.
 
     The other options are glmnet's. Fitted: coef_, intercept_, classes_ and path_.

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <random>
 
-#include "engine/solver/face.hpp"
+#include "engine/solver/group_face.hpp"
 
 namespace lambdapath::engine {
 
@@ -25,9 +25,8 @@ class Descent {
       if (!(left > 1).any() && !std::is_same_v<T, double>) break;
       const Lanes<T> target = std::is_same_v<T, double> ? Lanes<T>(left.min(T{1}) * T(1e-3))
                                                         : Lanes<T>((left * kFaceShare).max(T{1}));
-      const Index steps =
-          face_.descend(model, hessian, target,
-                        std::min(budget - spent, kFaceSteps + length(model.product) / 2), monitor);
+      const Index most = std::min(budget - spent, kFaceSteps + length(model.product) / 2);
+const Index steps = model.groups.empty() ? face_.descend(model, hessian, target, most, monitor) : group_face_.descend(model, hessian, target, most, monitor);
       problem.work.cg_steps += steps;
       spent += steps;
       if (!(violation(model) > 1).any()) break;
@@ -44,10 +43,10 @@ class Descent {
 
   // Sweeps for as long as that is the quicker way down. Returns the number of sweeps.
   Index find_face(Model<T>& model, Hessian<T>& hessian, Index budget, Monitor& monitor) {
-    const bool grouped = !model.group_l1.empty(), stored = hessian.matrix() != nullptr;
+    const bool grouped = !model.groups.empty(), stored = hessian.matrix() != nullptr;
     const bool held_only = hessian.sweeps_are_dear() && !grouped;
     order_.clear();
-    for (Index v = 0; v < length(grouped ? model.group_l1 : model.product); ++v) {
+    for (Index v = 0; v < (grouped ? length(model.groups) : length(model.product)); ++v) {
       if (!held_only || model.coordinates[v].held_violation(model.product[v]).maxCoeff() > 0.5)
         order_.push_back(v);
     }
@@ -55,7 +54,7 @@ class Descent {
 
     const T good_rate = held_only ? 0 : (stored ? kGoodRateStored : kGoodRateFactored);
     Index sweeps = 0;
-    for (T before = Model<T>::kHuge; sweeps < budget;) {
+    for (T before = kHuge<T>; sweeps < budget;) {
       for (Index i = length(order_); !stored && i > 1; --i)
         std::swap(order_[i - 1], order_[random_() % i]);
       const Progress found = sweep(model, hessian, monitor);
@@ -74,7 +73,7 @@ class Descent {
   };
 
   LAMBDAPATH_FLATTEN Progress sweep(Model<T>& model, Hessian<T>& hessian, Monitor& monitor) {
-    const bool grouped = !model.group_l1.empty();
+    const bool grouped = !model.groups.empty();
     Lanes<T> total = Lanes<T>::Zero();
     products_.resize(model.classes);
     Lanes<T> worst = Lanes<T>::Zero();
@@ -110,16 +109,17 @@ class Descent {
 
   LAMBDAPATH_FLATTEN static Lanes<T> violation(const Model<T>& model) {
     Lanes<T> worst = Lanes<T>::Zero();
-    for (Index column = 0; column < length(model.group_l1); ++column) {
+    for (Index column = 0; column < length(model.groups); ++column) {
       worst = worst.max(model.group(column).violation(&model.product[column * model.classes]));
     }
-    for (Index v = 0; model.group_l1.empty() && v < length(model.product); ++v) {
+    for (Index v = 0; model.groups.empty() && v < length(model.product); ++v) {
       worst = worst.max(model.coordinates[v].violation(model.product[v]));
     }
     return worst;
   }
 
   FaceSolver<T> face_;
+GroupFaceSolver<T> group_face_;
   std::vector<Index> order_;
   std::minstd_rand random_;  // NOLINT(cert-msc51-cpp): the same fit must give the same bits.
   Table<T> products_;

@@ -15,9 +15,9 @@ class FaceSolver {
  public:
   // Lowers the model until the face's violation is below `target` tolerances in every lane, or
   // `budget` products are spent. Returns their number.
-  LAMBDAPATH_FLATTEN Index descend(Model<T>& model, Hessian<T>& hessian, const Lanes<T>& target,
+  LAMBDAPATH_FLATTEN Index descend(Model<T>& model, Operator<T>& hessian, const Lanes<T>& target,
                                    Index budget, Monitor& monitor) {
-    enter(model, hessian);
+    enter(model);
     Lanes<T> last_energy = Lanes<T>::Ones();
     Index spent = 0;
     while (spent < budget) {
@@ -29,7 +29,7 @@ class FaceSolver {
       hessian.add_product(direction_, bend_);
       const Lanes<T> curvature = curvature_along(direction_, bend_);
       const auto moving = violation > target / 8 && slope < 0 && curvature > 0;
-      const Lanes<T> reach = moving.select((-slope / curvature).min(Model<T>::kHuge), T{0});
+      const Lanes<T> reach = moving.select((-slope / curvature).min(kHuge<T>), T{0});
       spent += advance(model, hessian, reach, slope, curvature);
     }
     return spent;
@@ -47,7 +47,7 @@ class FaceSolver {
 
   Index size() const { return length(sides_); }
 
-  void enter(const Model<T>& model, const Hessian<T>& hessian) {
+  void enter(const Model<T>& model) {
     sides_.resize(model.coordinates.size());
     set_zero(direction_, size());
     correction_.resize(size());
@@ -59,8 +59,8 @@ class FaceSolver {
       side.scaled.setZero();
       for_lanes([&](Index l) {
         const T at = c.step[l], kink = c.kink[l], above = c.above[l], below = c.below[l];
-        const T floor = (above != below) & (at >= kink) ? kink : -Model<T>::kHuge;
-        const T ceiling = (above != below) & (at <= kink) ? kink : Model<T>::kHuge;
+        const T floor = (above != below) & (at >= kink) ? kink : -kHuge<T>;
+        const T ceiling = (above != below) & (at <= kink) ? kink : kHuge<T>;
         const T low = greater(floor, c.low[l]), high = lesser(ceiling, c.high[l]);
         const T weight = c.inverse_curvature[l];
         side.constant[l] = at > kink ? above : below;
@@ -68,22 +68,6 @@ class FaceSolver {
         side.high[l] = greater(high, at);
         side.weight[l] = (at > low) & (at < high) ? weight : 0;
       });
-    }
-    for (Index column = 0; column < length(model.group_l1); ++column) {
-      bound_group(model.group(column), column * model.classes, hessian);
-    }
-  }
-
-  // A norm is below the parabola that touches it: |b| <= (|b|^2 + |b0|^2) / (2 |b0|).
-  void bound_group(const Group<T>& group, Index first, const Hessian<T>& hessian) {
-    const Lanes<T> norm = group.norm();
-    const Lanes<T> ridge = (norm > 0).select((group.l1 / norm).min(Model<T>::kHuge), T{0});
-    const Lanes<T> free = (norm > 0 || group.l1 == 0).template cast<T>();
-    for (Index k = 0; k < group.count; ++k) {
-      Side& side = sides_[first + k];
-      side.constant -= ridge * group.members[k].kink;
-      side.ridge += ridge;
-      blend<T>(side.weight, side.weight, free / (hessian.diagonal[first + k] + side.ridge));
     }
   }
 
@@ -103,7 +87,7 @@ class FaceSolver {
 
   // By the rule of Polak and Ribiere, which restarts by itself when the face changes. Returns the
   // model's slope along the direction.
-  Lanes<T> choose_direction(const Hessian<T>& hessian, Lanes<T>& last_energy) {
+  Lanes<T> choose_direction(const Operator<T>& hessian, Lanes<T>& last_energy) {
     Lanes<T> overlap = Lanes<T>::Zero(), energy = Lanes<T>::Zero(), slope = Lanes<T>::Zero();
     for (Side& side : sides_) {
       overlap += side.slope * side.scaled;
@@ -176,14 +160,14 @@ class FaceSolver {
     for_lanes([&](Index l) {
       const T low = side.low[l], high = side.high[l];
       const T ratio = ((direction[l] > 0 ? high : low) - step[l]) / direction[l];
-      result[l] = direction[l] != 0 ? ratio : Model<T>::kHuge;
+      result[l] = direction[l] != 0 ? ratio : kHuge<T>;
     });
     return result;
   }
 
   // Moves by `reach` along the direction. A lane that would leave the face takes the better of
   // stopping at the first edge and clipping the whole step. Returns the products spent.
-  Index advance(Model<T>& model, Hessian<T>& hessian, Lanes<T> reach, const Lanes<T>& slope,
+  Index advance(Model<T>& model, Operator<T>& hessian, Lanes<T> reach, const Lanes<T>& slope,
                 const Lanes<T>& curvature) {
     Lanes<T> clipped = Lanes<T>::Zero();
     for (Index v = 0; v < size(); ++v) {

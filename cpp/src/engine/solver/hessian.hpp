@@ -5,25 +5,33 @@
 
 namespace lambdapath::engine {
 
-// Variables move one at a time, and `product` catches up with H * (the moves) when settled.
 template <typename T>
-class Hessian {
+class Operator {
  public:
-  virtual ~Hessian() = default;
+  virtual ~Operator() = default;
+
+  // product += H directions
+  virtual void add_product(const Table<T>& directions, Table<T>& product) = 0;
+
+  // The matrix, if it is stored.
+  virtual const Symmetric<T>* matrix() const { return nullptr; }
+};
+
+// Variables move one at a time, and `product` catches up with H * (the moves) when settled.
+// add_product requires that no moves are unsettled.
+template <typename T>
+class Hessian : public Operator<T> {
+ public:
 
   // What product[v] will be once it is settled.
   virtual Lanes<T> peek(Index v, const Table<T>& product) = 0;
   virtual void move(Index v, const Lanes<T>& change, Table<T>& product) = 0;
   virtual void settle(Table<T>& product) = 0;
 
-  // product += H directions. Requires that no moves are unsettled.
-  virtual void add_product(const Table<T>& directions, Table<T>& product) = 0;
+  
 
   // Whether moving every variable in turn costs several times as much as add_product.
   virtual bool sweeps_are_dear() const { return false; }
-
-  // The matrix, if it is stored.
-  virtual const Symmetric<T>* matrix() const { return nullptr; }
 
   Table<T> diagonal;
 };
