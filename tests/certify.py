@@ -23,7 +23,7 @@ def as_models(coefficients):
 def certify_models(problem, models, lambdas, tol):
     """Assert that each model is feasible, and optimal at its lambda to within tol."""
     for k, (model, lam) in enumerate(zip(models, lambdas, strict=True)):
-        kkt = problem.kkt(model, lam)
+        kkt = problem.kkt(model, lam, enough=tol)
         assert kkt <= 1.001 * tol, f"kkt is {kkt:.3g} at point {k}, lambda {lam:.3g}; tol {tol:g}"
 
 
@@ -81,7 +81,7 @@ def certify_refits(fit, problem, tol=DEFAULT_TOL):
         support = model[1:].any(axis=1) | (refit[1:].any(axis=1) & (problem.v == 0))
         if fit.has_refit[k]:
             assert not problem.separates(support), f"point {k} has a refit, but separates"
-            kkt = problem.kkt(refit, 0, support)
+            kkt = problem.kkt(refit, 0, support, enough=tol)
             assert kkt <= 1.001 * tol, f"kkt is {kkt:.3g} for the refit of point {k}; tol {tol:g}"
         else:
             crowded = support.sum() > len(problem.w) - 3  # glmnet refits no such set.

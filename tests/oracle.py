@@ -118,7 +118,7 @@ class Problem:
         return residual[:, links], (mu * rest)[:, links], (_x_log_x(y) - y * log_mu).sum(axis=1)
 
     def _link(self, model):
-        """Return eta, and the size of the terms summed in each of its entries.
+        """Return eta, the size of the terms summed in each entry, and the intercepts' rounding.
 
         Under huge column means the intercept is a rounded difference of huge terms. It is moved
         to its best value within that rounding.
@@ -130,11 +130,12 @@ class Problem:
         eta = self.offset + level + self.z[:, active] @ slopes
         size = abs(self.offset) + abs(level) + self.z_size[:, active] @ abs(slopes)
         play = 8 * EPSILON * (abs(self.centre) @ abs(model[1:]))
-        if play.max() > ROUNDING * size.mean() / 8:
-            eta = eta + self._best_shift(eta, play + play.max() * (self.n_links > 1))
+        play = (play + play.max() * (self.n_links > 1)) * (play.max() > ROUNDING * size.mean() / 8)
+        if play.any():
+            eta = eta + self._best_shift(eta, play)
         if self.family == "gaussian":
-            return eta, np.minimum(size, LARGEST_TERMS * abs(self.y).max() + abs(self.offset))
-        return eta, 1 + np.minimum(size, LARGEST_TERMS)
+            return eta, np.minimum(size, LARGEST_TERMS * abs(self.y).max() + abs(self.offset)), play
+        return eta, 1 + np.minimum(size, LARGEST_TERMS), play
 
     def _best_shift(self, eta, play):
         shift = np.zeros_like(play)
@@ -146,7 +147,7 @@ class Problem:
 
     def deviance(self, model):
         """Return the deviance per unit of weight, and what rounding in double may add to it."""
-        eta, size = self._link(model)
+        eta, size, _ = self._link(model)
         residual, curvature, half = self._respond(eta)
         rounding = ROUNDING * self.w @ ((abs(residual) + curvature) * size).sum(axis=1)
         return 2 * self.w @ half, rounding
@@ -172,17 +173,35 @@ class Problem:
             pull = np.sqrt((pull**2).sum(axis=1, keepdims=True))
         return (pull - weight * self.alpha * (size == 0)).max(axis=1), size.max()
 
-    def kkt(self, model, lam, support=None):
+    def kkt(self, model, lam, support=None, enough=np.inf):
         """The largest violation over its yardstick, after allowing for rounding in double.
 
         With a support, only those columns are in the problem. An infeasible model gets infinity.
+        Above `enough`, the intercepts are searched within their rounding for a lower value.
         """
         beta = model[1:]
         usable = self.usable if support is None else self.usable & support
         within = (self.lower <= beta) & (beta <= self.upper) & np.isfinite(beta)
         if not within.all() or beta[~usable].any() or (model[0].any() and not self.intercept):
             return np.inf
-        eta, size = self._link(model)
+        eta, size, play = self._link(model)
+        found = self._kkt_at(beta, lam, usable, eta, size)
+        if found <= enough or not (np.isfinite(found) and play.any()):
+            return found
+        start = np.zeros(self.n_links)
+        return optimize.minimize(
+            lambda shift: self._kkt_at(beta, lam, usable, eta + play * shift, size),
+            start,
+            method="Nelder-Mead",
+            bounds=[(-1, 1)] * self.n_links,
+            options={
+                "initial_simplex": np.r_[[start], np.eye(self.n_links) / 2],
+                "xatol": 1e-9,
+                "fatol": np.inf,
+            },
+        ).fun
+
+    def _kkt_at(self, beta, lam, usable, eta, size):
         residual, curvature, _ = self._respond(eta)
         weighted = self.w[:, None] * residual
         violation, largest = self._violations(beta, self.z.T @ weighted, lam)

@@ -16,6 +16,8 @@ struct Summary {
   double total_weight = 0;  // As given. Everything else uses weights that sum to 1.
   Moments columns;
   ResponseMeans response;
+  // The log of the factor by which weights, offsets and counts may set rows' curvatures apart.
+  double unevenness = 0;
 
   // What to subtract from a column: its mean, unless that would fill in a sparse one to no purpose.
   double centre(Index column) const {
@@ -59,6 +61,9 @@ class Data {
   // Sets all p columns' centres and scales, and ResponseRows::shift.
   virtual void standardise(std::shared_ptr<const std::vector<Column>> columns,
                            std::vector<double> shift) = 0;
+
+  // While set, rows of positive weight weigh the same, have no offset, and y is at most 1.
+  virtual void set_plain(bool plain) = 0;
 
   // Chooses the columns that coefficients refer to: kIntercept, then rising indices.
   virtual void select(const std::vector<Index>& columns) = 0;

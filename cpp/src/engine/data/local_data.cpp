@@ -46,7 +46,18 @@ class LocalData final : public Data {
       summary.response.complement.push_back(weights_.mean_of([&](Index i) { return 1 - y(i); }));
       summary.response.offset.push_back(dataset_.offset.absent() ? 0 : weights_.mean_of(offset));
     }
+    summary.unevenness = unevenness();
     return summary;
+  }
+
+  void set_plain(bool plain) override {
+    plain_.reset();
+    if (!plain) return;
+    plain_ = {{dataset_.y.values, dataset_.y.values + n_ * classes_},
+              weights_.shares,
+              std::vector<double>(classes_)};
+    for (double& y : plain_->y) y = std::min(y, 1.0);
+    for (double& weight : plain_->weights) weight = weight > 0 ? 1.0 / n_ : 0;
   }
 
   void standardise(std::shared_ptr<const std::vector<Column>> columns,
@@ -172,6 +183,38 @@ class LocalData final : public Data {
     Index first_block, blocks, chunks;
   };
 
+  struct PlainRows {
+    std::vector<double> y, weights, shift;
+  };
+
+  double unevenness() const {
+    double lightest = 1, most_y = 1, low = kInfinity, high = -kInfinity;
+    for (Index i = 0; i < n_; ++i) {
+      if (weights_.shares[i] == 0) continue;
+      lightest = lesser(lightest, weights_.shares[i]);
+      most_y = greater(most_y, dataset_.y.values[i * classes_]);
+      for (Index v = i * classes_; !dataset_.offset.absent() && v < (i + 1) * classes_; ++v) {
+        low = lesser(low, dataset_.offset.values[v]);
+        high = greater(high, dataset_.offset.values[v]);
+      }
+    }
+    return std::log(weights_.shares[weights_.heaviest] / lightest * most_y) +
+           std::max(high - low, 0.0);
+  }
+
+  ResponseRows rows_from(Index first) const {
+    const Index count = std::min(kBlockRows, n_ - first), at = first * classes_;
+    if (plain_)
+      return {
+          count, classes_, &plain_->y[at], &plain_->weights[first], nullptr, plain_->shift.data()};
+    return {count,
+            classes_,
+            dataset_.y.values + at,
+            &weights_.shares[first],
+            dataset_.offset.absent() ? nullptr : dataset_.offset.values + at,
+            shift_.data()};
+  }
+
   Index blocks() const { return divide_up(n_, kBlockRows); }
   double pass_cycles() const { return classes_ * (2 * size().entries + 50.0 * n_); }
 
@@ -216,15 +259,11 @@ class LocalData final : public Data {
            ++b) {
         team_.monitor().poll();
         const Index first = (span.first_block + b) * kBlockRows;
-        const double* offset =
-            dataset_.offset.absent() ? nullptr : dataset_.offset.values + first * classes_;
-        const ResponseRows rows{
-            std::min(kBlockRows, n_ - first), classes_, dataset_.y.values + first * classes_,
-            &weights_.shares[first],          offset,   shift_.data()};
+
         Tile& tile = design_->tile(span.first_block + b, worker);
         std::fill_n(terms.eta, size, 0);
         tile.forward(coefficients, classes_ * width, terms.eta);
-        visit(chunk, Block{first, rows, tile, terms});
+        visit(chunk, Block{first, rows_from(first), tile, terms});
       }
     });
   }
@@ -306,6 +345,7 @@ class LocalData final : public Data {
   std::unique_ptr<Design> design_;
   std::shared_ptr<const std::vector<Column>> columns_;
   std::vector<double> shift_;
+  std::optional<PlainRows> plain_;
   Index variables_ = 0;
   std::shared_ptr<const PackedColumns> packed_;
 

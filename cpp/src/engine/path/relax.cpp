@@ -3,7 +3,8 @@
 #include <map>
 
 #include "engine/path/record.hpp"
-#include "engine/solver/newton.hpp"
+#include "engine/solver/certificate.hpp"
+#include "engine/solver/separation.hpp"
 
 namespace lambdapath::engine {
 

@@ -26,7 +26,9 @@ class Descent {
       const Lanes<T> target = std::is_same_v<T, double> ? Lanes<T>(left.min(T{1}) * T(1e-3))
                                                         : Lanes<T>((left * kFaceShare).max(T{1}));
       const Index most = std::min(budget - spent, kFaceSteps + length(model.product) / 2);
-const Index steps = model.groups.empty() ? face_.descend(model, hessian, target, most, monitor) : group_face_.descend(model, hessian, target, most, monitor);
+      const Index steps = model.groups.empty()
+                              ? face_.descend(model, hessian, target, most, monitor)
+                              : group_face_.descend(model, hessian, target, most, monitor);
       problem.work.cg_steps += steps;
       spent += steps;
       if (!(violation(model) > 1).any()) break;
@@ -119,7 +121,7 @@ const Index steps = model.groups.empty() ? face_.descend(model, hessian, target,
   }
 
   FaceSolver<T> face_;
-GroupFaceSolver<T> group_face_;
+  GroupFaceSolver<T> group_face_;
   std::vector<Index> order_;
   std::minstd_rand random_;  // NOLINT(cert-msc51-cpp): the same fit must give the same bits.
   Table<T> products_;

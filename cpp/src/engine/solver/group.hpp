@@ -55,8 +55,7 @@ struct Group {
 
   // The derivative of the model where the norm is not 0.
   Lanes<T> slope(Index k, const Lanes<T>* products, const Size& now) const {
-    return smooth_slope(k, products) +
-           (members[k].step - heading[k] * now.growth) * bend(now);
+    return smooth_slope(k, products) + (members[k].step - heading[k] * now.growth) * bend(now);
   }
 
   // The curvature of the penalty across its radius.
@@ -69,7 +68,8 @@ struct Group {
       const Coordinate<T>& c = members[k];
       const Lanes<T> found = slope(k, products, now);
       for_lanes([&](Index l) {
-        const T rate = descent_rate(found[l], found[l], c.high[l] > c.step[l], c.step[l] > c.low[l]);
+        const T rate =
+            descent_rate(found[l], found[l], c.high[l] > c.step[l], c.step[l] > c.low[l]);
         squares[l] += rate * rate;
       });
     }
@@ -114,7 +114,8 @@ struct Group {
  private:
   static constexpr int kLimitRounds = 6;
 
-  // `move`, unless radius * heading + move has a sign that a limit of 0 forbids: then what makes it 0.
+  // `move`, unless radius * heading + move has a sign that a limit of 0 forbids: then what makes it
+  // 0.
   Lanes<T> feasible(Index k, const Lanes<T>& radius, Lanes<T> move) const {
     const Coordinate<T>& c = members[k];
     for_lanes([&](Index l) {

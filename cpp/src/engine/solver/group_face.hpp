@@ -14,16 +14,21 @@ class GroupFaceSolver final : private Operator<T> {
   Index descend(Model<T>& model, Hessian<T>& hessian, const Lanes<T>& target, Index budget,
                 Monitor& monitor) {
     hessian_ = &hessian;
-    enter(model);
-    const Index spent = face_.descend(turned_, *this, target, budget, monitor);
-    return spent > 0 ? spent + leave(model) : 0;
+    Index spent = 0;
+    do {
+      enter(model);
+      const Index steps = face_.descend(turned_, *this, target, budget - spent, monitor);
+      if (steps == 0) break;
+      spent += steps + leave(model);
+    } while (met_limit_ && spent < budget);
+    return spent;
   }
 
  private:
   static constexpr int kTries = 4;
   static constexpr T kBacktrack = 0.25;
 
-  Index size() const { return length(mirror_); }
+  Index size() const { return size_; }
 
   // Applies I - mirror mirror' to each group.
   LAMBDAPATH_FLATTEN void reflect(Table<T>& table) const {
@@ -34,7 +39,7 @@ class GroupFaceSolver final : private Operator<T> {
     }
   }
 
-  void add_product(const Table<T>& directions, Table<T>& product) override {
+  EIGEN_DONT_INLINE void add_product(const Table<T>& directions, Table<T>& product) override {
     move_ = directions;
     reflect(move_);
     set_zero(bend_, size());
@@ -47,7 +52,7 @@ class GroupFaceSolver final : private Operator<T> {
 
   LAMBDAPATH_FLATTEN void enter(const Model<T>& model) {
     classes_ = model.classes;
-    const auto variables = static_cast<Index>(model.coordinates.size());
+    const Index variables = size_ = length(model.product);
     turned_.coordinates.resize(variables);
     set_zero(turned_.product, variables);
     for (Table<T>* table : {&mirror_, &slope_, &radial_}) table->resize(variables);
@@ -130,6 +135,7 @@ class GroupFaceSolver final : private Operator<T> {
     for (const Lanes<T>& move : step) share = share.max(move.abs());
     share = (share > 0).template cast<T>();
     Index tries = 0;
+    met_limit_ = false;
     for (; tries < kTries && any_nonzero(share); ++tries) {
       for (Index first = 0; first < size(); first += classes_) {
         const Lanes<T> emptied = tries == 0 ? reached_zero(first) : Lanes<T>::Zero();
@@ -147,9 +153,22 @@ class GroupFaceSolver final : private Operator<T> {
         blend(model.coordinates[v].step, taken, end[v]);
         blend<T>(model.product[v], taken, model.product[v] + bend_[v]);
       }
-      share *= (1 - taken) * kBacktrack;
+      share *= 1 - taken;
+      const Lanes<T> room = model.bounded && tries == 0 ? room_for(model, step) : Lanes<T>::Ones();
+      met_limit_ |= (share > room).any();
+      share *= (room < 1).select(room, kBacktrack);
     }
     return tries;
+  }
+
+  // The share of `step` that just passes the first limit, which the turned model does not know of.
+  static Lanes<T> room_for(const Model<T>& model, const Table<T>& step) {
+    Lanes<T> room = Lanes<T>::Ones();
+    for (Index v = 0; v < length(step); ++v) {
+      const Coordinate<T>& c = model.coordinates[v];
+      blend<T>(room, step[v], room.min(((step[v] > 0).select(c.high, c.low) - c.step) / step[v]));
+    }
+    return room * T(1.0001);
   }
 
   Lanes<T> reached_zero(Index first) const {
@@ -178,7 +197,8 @@ class GroupFaceSolver final : private Operator<T> {
         total += move_[v] * (slope_[v] + (model.coordinates[v].ridge * move_[v] + bend_[v]) / 2);
         along += move_[v] * unit(v);
       }
-      for (Index v = first; v < first + classes_; ++v) across += (move_[v] - along * unit(v)).square();
+      for (Index v = first; v < first + classes_; ++v)
+        across += (move_[v] - along * unit(v)).square();
       const Lanes<T> reach = norm + along, end = (reach.square() + across).sqrt();
       total += group.penalty.l1 * (reach > 0).select(across / (end + reach), end - reach);
     }
@@ -187,12 +207,14 @@ class GroupFaceSolver final : private Operator<T> {
 
   Hessian<T>* hessian_ = nullptr;
   Index classes_ = 1;
+  Index size_ = 0;
+  bool met_limit_ = false;  // Whether the last step was cut short, and left a smaller face.
   FaceSolver<T> face_;
   Model<T> turned_;
   Symmetric<T> matrix_;
   Table<T> mirror_;
-  Table<T> radial_;  // 1 for an axis at whose bound the whole group is 0.
-  Table<T> slope_;   // Of the true model, on entry.
+  Table<T> radial_;       // 1 for an axis at whose bound the whole group is 0.
+  Table<T> slope_;        // Of the true model, on entry.
   Table<T> move_, bend_;  // bend = H move
 };
 

@@ -22,13 +22,10 @@ class Operator {
 template <typename T>
 class Hessian : public Operator<T> {
  public:
-
   // What product[v] will be once it is settled.
   virtual Lanes<T> peek(Index v, const Table<T>& product) = 0;
   virtual void move(Index v, const Lanes<T>& change, Table<T>& product) = 0;
   virtual void settle(Table<T>& product) = 0;
-
-  
 
   // Whether moving every variable in turn costs several times as much as add_product.
   virtual bool sweeps_are_dear() const { return false; }

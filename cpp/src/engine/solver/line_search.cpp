@@ -43,8 +43,9 @@ LAMBDAPATH_FLATTEN Wide step_share(const Problem& problem, const Iterate& base,
   Wide share;
   for (Index l = 0; l < kLanes; ++l) {
     // A change too small to show in the loss is taken from the slopes at both ends.
-    const double resolution = kLossResolution * std::abs(base.loss[l]) +
-                              kEpsilon * (1e3 * base.residual[l] + 64 * base.curvature[l]) * at_base.size[l];
+    const double resolution =
+        kLossResolution * std::abs(base.loss[l]) +
+        kEpsilon * (1e3 * base.residual[l] + 64 * base.curvature[l]) * at_base.size[l];
     const double measured = trial.loss[l] - base.loss[l] + penalty[l];
     const double change =
         std::abs(measured) < resolution ? (first_order[l] + at_end[l]) / 2 : measured;

@@ -19,7 +19,7 @@ class Model {
   static constexpr double kDamping = 16 * std::numeric_limits<T>::epsilon();
 
   std::vector<Coordinate<T>> coordinates;
-  Table<T> product;   // H step
+  Table<T> product;                     // H step
   std::vector<GroupPenalty<T>> groups;  // For each column; empty unless the penalty is on groups.
   Index classes = 1;
   bool bounded = false;
@@ -44,12 +44,13 @@ class Model {
     classes = problem.classes;
     coordinates.resize(problem.variables());
     set_zero(product, problem.variables());
-    groups.clear(); headings_.clear();
+    groups.clear();
+    headings_.clear();
     bounded = false;
     Index v = 0;
     for (const Term& term : problem.terms()) {
       const Wide l1 = lambda * term.l1, l2 = lambda * term.l2;
-      
+
       Wide inverse_tolerance = unit / (target * certificate.yardstick(term));
       blend(inverse_tolerance, still, zero);
       for (Index k = 0; k < classes; ++k, ++v) {
@@ -93,8 +94,9 @@ class Model {
           moved = by == low[l] ? lower : moved;
           moved = by == high[l] ? upper : moved;
           moved = by == kink[l] ? 0 : moved;
-          end[l] =
-              std::abs(by) > 0 && std::abs(by) < kHuge<T> && std::abs(moved) < kInfinity ? moved : b;
+          end[l] = std::abs(by) > 0 && std::abs(by) < kHuge<T> && std::abs(moved) < kInfinity
+                       ? moved
+                       : b;
         });
       }
     }
@@ -104,13 +106,17 @@ class Model {
  private:
   static EIGEN_ALWAYS_INLINE Lanes<T> narrow(const Wide& values) {
     Lanes<T> result;
-    for_lanes([&](Index l) { result[l] = static_cast<T>(clip<double>(values[l], -kHuge<T>, kHuge<T>)); });
+    for_lanes(
+        [&](Index l) { result[l] = static_cast<T>(clip<double>(values[l], -kHuge<T>, kHuge<T>)); });
     return result;
   }
 
-  void add_group(const Term& term, const Iterate& at, const Wide& lambda, const Wide& per_slope, Index first) {
+  void add_group(const Term& term, const Iterate& at, const Wide& lambda, const Wide& per_slope,
+                 Index first) {
     const auto entering = [&](Index v) -> Wide {
-      return (-at.gradient[v] * per_slope).max(term.lower < 0 ? -kInfinity : 0).min(term.upper > 0 ? kInfinity : 0);
+      return (-at.gradient[v] * per_slope)
+          .max(term.lower < 0 ? -kInfinity : 0)
+          .min(term.upper > 0 ? kInfinity : 0);
     };
     const auto scaled = [&](Index v) -> Wide { return at.coefficients[v] / step_unit_; };
     Wide radius = Wide::Zero(), pull = Wide::Zero();
@@ -125,7 +131,9 @@ class Model {
       blend<double>(heading, pull, entering(v) / pull);
       blend<double>(heading, radius, scaled(v) / radius);
       headings_.push_back(narrow(heading));
-      coordinates[v].above = narrow((at.gradient[v] + lambda * (term.l2 * at.coefficients[v] + term.l1 * heading)) * per_slope);
+      coordinates[v].above =
+          narrow((at.gradient[v] + lambda * (term.l2 * at.coefficients[v] + term.l1 * heading)) *
+                 per_slope);
     }
     groups.push_back({narrow(lambda * term.l1 * per_slope), narrow(radius)});
 
@@ -137,7 +145,7 @@ class Model {
   }
 
   Wide step_unit_;
- Table<T> headings_;
+  Table<T> headings_;
 };
 
 }  // namespace lambdapath::engine

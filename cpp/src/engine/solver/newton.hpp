@@ -1,17 +1,45 @@
-// Newton's method with a line search, in double precision, for one lambda on the working set. It
-// takes the problems that are too ill-conditioned for floats, and those with no penalty.
+// Newton's method in double precision, for one lambda on the working set. It works in lane 0, and
+// throws ConvergenceError if it cannot reach tol.
 #pragma once
 
-#include "engine/solver/certificate.hpp"
+#include "engine/solver/stepper.hpp"
 
 namespace lambdapath::engine {
 
-// Starts from lane 0 of `start`, and returns a solution with kkt <= tol in every lane. Requires
-// that there is one. Throws ConvergenceError if it cannot be reached.
-Iterate solve_exactly(Problem& problem, Table<double> start, double lambda, double tol);
+class Newton {
+ public:
+  Newton(Problem& problem, Table<double> start, double lambda, double tol);
 
-// The same at lambda 0, where it also proves that the solution is finite. If it is not, throws
-// SeparationError, with a message that ends in `remedy`.
-Iterate solve_unpenalised(Problem& problem, Table<double> start, double tol, const char* remedy);
+  bool converged() const { return certificate_.kkt[0] <= tol_; }
+  const Iterate& at() const { return at_; }
+
+  Table<double> propose();
+
+  // The share of Newton's step that the last proposal took.
+  double trusted() const { return stepper_->trusted[0]; }
+
+  // Moves as far towards `coefficients` as lowers the objective.
+  void advance_towards(Table<double> coefficients);
+
+  // Returns the solution, in every lane.
+  Iterate finish();
+
+ private:
+  Iterate stretched(Iterate trial);
+  void move_to(Iterate point);
+  [[noreturn]] void give_up() const;
+
+  Problem& problem_;
+  Wide lambda_;
+  double tol_;
+  std::unique_ptr<Stepper> stepper_;
+  Iterate at_;
+  Certificate certificate_;
+  int steps_ = 0;
+};
+
+inline Iterate solve_exactly(Problem& problem, Table<double> start, double lambda, double tol) {
+  return Newton(problem, std::move(start), lambda, tol).finish();
+}
 
 }  // namespace lambdapath::engine

@@ -29,6 +29,7 @@ Problem::Problem(Data& data, const Options& options, Team& team)
   rows = summary.rows;
   columns = length(summary.columns);
   total_weight = summary.total_weight;
+  unevenness = summary.unevenness;
   shift = family.null_links(summary.response, options.intercept);
   classes = length(shift);
   for (Index k = 0; k < classes; ++k) {
@@ -123,6 +124,15 @@ void Problem::select(std::vector<Index> chosen, const std::vector<Table<double>*
   terms_.clear();
   for (const Index column : chosen) terms_.push_back(term(column));
   data.select(chosen);
+}
+
+std::vector<Term> Problem::close_limits() {
+  std::vector<Term> before = terms_;
+  for (Term& term : terms_) {
+    if (term.lower > -kInfinity) term.lower = 0;
+    if (term.upper < kInfinity) term.upper = 0;
+  }
+  return before;
 }
 
 Iterate Problem::evaluate(Table<double> coefficients, int lanes) {

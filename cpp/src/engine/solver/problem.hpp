@@ -48,6 +48,7 @@ class Problem {
   Index columns = 0;
   Index classes = 1;
   double total_weight = 0;
+  double unevenness = 0;  // See Summary.
   double ridge_divisor = 1;
   double least_yardstick = kInfinity;  // Over the penalised columns.
   std::vector<double> shift;           // See ResponseRows.
@@ -72,6 +73,11 @@ class Problem {
   // Changes the working set to the intercept and `chosen`, and rearranges `tables` to match, with
   // zeros for the new columns.
   void select(std::vector<Index> chosen, const std::vector<Table<double>*>& tables);
+
+  // Moves the working set's finite limits to 0, which leaves the directions that never meet one.
+  // Returns the terms as they were, for restore().
+  std::vector<Term> close_limits();
+  void restore(std::vector<Term> terms) { terms_ = std::move(terms); }
 
   Iterate evaluate(Table<double> coefficients, int lanes);
 

@@ -57,7 +57,7 @@ class ModelStepper : public Stepper {
 
   // The model's solution, held within the trust radius.
   LAMBDAPATH_FLATTEN Table<double> finish(const Iterate& at, const Wide& lambda,
-                                          const Wide& moving) const {
+                                          const Wide& moving) {
     Table<double> trial = model_.solution(problem_, at.coefficients);
     if (problem_.classes > 1) centre_classes(problem_, lambda, moving, trial);
     if (problem_.family.is_quadratic()) return trial;
@@ -66,8 +66,9 @@ class ModelStepper : public Stepper {
       radius = radius.max(2 * at.coefficients[v].abs());
       distance = distance.max((trial[v] - at.coefficients[v]).abs());
     }
-    if ((distance <= radius).all()) return trial;
-    return partial_step(at.coefficients, std::move(trial), radius / distance.max(radius));
+    trusted = radius / distance.max(radius);
+    if ((trusted == 1).all()) return trial;
+    return partial_step(at.coefficients, std::move(trial), trusted);
   }
 
   Problem& problem_;

@@ -27,7 +27,8 @@ class Stepper {
 
   virtual void clone_lane(const Wide& /*chosen*/, int /*source*/) {}
 
-  double cycles = 0;  // Spent by the last proposal, by the cost model.
+  double cycles = 0;            // Spent by the last proposal, by the cost model.
+  Wide trusted = Wide::Ones();  // The share of the model's step that it took.
 };
 
 // In single precision, with a stale Gram matrix where that pays: for many lanes at once.

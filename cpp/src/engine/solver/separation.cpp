@@ -1,0 +1,163 @@
+#include "engine/solver/separation.hpp"
+
+#include <cmath>
+#include <optional>
+#include <utility>
+
+#include "engine/solver/newton.hpp"
+#include "message.hpp"
+
+namespace lambdapath::engine {
+namespace {
+
+// If Newton's step moves no linear predictor by 1 or more, then the means it predicts lie strictly
+// inside their range and have zero gradient, which by duality proves that a solution exists.
+constexpr double kConclusiveMovement = 0.5;
+constexpr double kAdverseShare = 1e-9;  // A direction with less adverse movement separates.
+constexpr double kNamedShare = 1e-4;    // Columns with less of the direction are not named.
+constexpr int kStride = 6;              // Steps that are also tried together.
+constexpr int kStepsPastConvergence = 30;
+constexpr double kMostUnevenness = 8;  // See Summary::unevenness.
+
+bool separates(const Movement& movement) {
+  return movement.largest > 0 && movement.adverse <= kAdverseShare * movement.largest;
+}
+
+double largest_in_lane_zero(const Table<double>& table, Index first, Index last) {
+  double largest = 0;
+  for (Index v = first; v < last; ++v) largest = std::max(largest, std::abs(table[v][0]));
+  return largest;
+}
+
+[[noreturn]] void refuse(const Problem& problem, const Table<double>& direction,
+                         const char* remedy) {
+  const Index classes = problem.classes;
+  const double largest = largest_in_lane_zero(direction, classes, length(direction));
+  std::vector<Index> columns;
+  std::string names;
+  for (Index j = 1; j < length(problem.terms()); ++j) {
+    if (largest_in_lane_zero(direction, j * classes, (j + 1) * classes) <= kNamedShare * largest)
+      continue;
+    columns.push_back(problem.terms()[j].column);
+    if (columns.size() <= 5) names += message(columns.size() > 1 ? ", " : "", columns.back());
+  }
+  if (columns.size() > 5) names += message(" and ", columns.size() - 5, " more");
+  throw SeparationError(
+      message("separation: ", columns.size() > 1 ? "columns " : "column ", names,
+              " of x can fit some or all rows of y perfectly, so there is no finite solution ",
+              remedy),
+      columns);
+}
+
+Table<double> difference(Table<double> to, const Table<double>& from) {
+  for (Index v = 0; v < length(to); ++v) to[v] -= from[v];
+  return to;
+}
+
+// The part of `direction` that never meets a limit.
+Table<double> unlimited(const Problem& problem, Table<double> direction) {
+  for (Index v = 0; v < length(direction); ++v) {
+    const Term& term = problem.terms()[v / problem.classes];
+    if (term.lower > -kInfinity) direction[v] = direction[v].max(0.0);
+    if (term.upper < kInfinity) direction[v] = direction[v].min(0.0);
+  }
+  return direction;
+}
+
+bool has_limits(const Problem& problem) {
+  return std::any_of(problem.terms().begin() + 1, problem.terms().end(),
+                     [](const Term& term) { return term.bounded(); });
+}
+
+// Takes steps until one proves that a solution exists, or returns a direction that separates.
+std::optional<Table<double>> search(Problem& problem, Newton& newton) {
+  Table<double> anchor = newton.at().coefficients;
+  for (int step = 1;; ++step) {
+    Table<double> trial = newton.propose(), direction = difference(trial, newton.at().coefficients);
+    Movement movement = problem.data.movement(direction);
+    if (movement.largest < kConclusiveMovement * newton.trusted()) {
+      if (!newton.converged()) newton.advance_towards(std::move(trial));
+      return std::nullopt;
+    }
+    if (has_limits(problem)) {
+      direction = unlimited(problem, std::move(direction));
+      movement = problem.data.movement(direction);
+    }
+    // One step may turn back rows that are already far out, where several together do not.
+    if (step % kStride == 0 && !separates(movement)) {
+      direction = unlimited(problem, difference(trial, std::exchange(anchor, trial)));
+      movement = problem.data.movement(direction);
+    }
+    if (separates(movement)) return direction;
+    newton.advance_towards(std::move(trial));
+  }
+}
+
+// Whether a solution exists depends on neither weights nor offsets, nor on where a finite limit
+// lies. But they can leave a row too little curvature to show that it is separated.
+std::optional<Table<double>> search_plain_problem(Problem& problem, double tol) {
+  std::vector<Term> terms = problem.close_limits();
+  problem.data.set_plain(true);
+  Newton newton(problem, Table<double>(problem.variables(), Wide::Zero()), 0, tol);
+  std::optional<Table<double>> direction = search(problem, newton);
+  problem.data.set_plain(false);
+  problem.restore(std::move(terms));
+  return direction;
+}
+
+// The point where `direction` first meets a limit, if it does.
+std::optional<Table<double>> first_limit(const Problem& problem, Table<double> from,
+                                         const Table<double>& direction) {
+  const double noise = kNamedShare * largest_in_lane_zero(direction, 0, length(direction));
+  const auto limit_of = [&](Index v) {
+    const Term& term = problem.terms()[v / problem.classes];
+    return direction[v][0] > 0 ? term.upper : term.lower;
+  };
+  double reach = kInfinity;
+  Index first_stopped = 0;
+  for (Index v = 0; v < length(direction); ++v) {
+    if (std::abs(direction[v][0]) <= noise) continue;
+    const double room = (limit_of(v) - from[v][0]) / direction[v][0];
+    if (room < reach) first_stopped = v;
+    reach = std::min(reach, room);
+  }
+  if (reach == kInfinity) return std::nullopt;
+  for (Index v = 0; v < length(direction); ++v) {
+    const Term& term = problem.terms()[v / problem.classes];
+    from[v][0] = v == first_stopped
+                     ? limit_of(v)
+                     : clip(from[v][0] + reach * direction[v][0], term.lower, term.upper);
+  }
+  return from;
+}
+
+// Where only a limit stops the loss from falling for ever, the solution lies on that limit, though
+// the gradient vanishes long before.
+void run_to_limits(Problem& problem, Newton& newton) {
+  for (int idle = 0; idle < kStepsPastConvergence; idle += newton.converged() ? 1 : 0) {
+    Table<double> trial = newton.propose();
+    const Table<double> direction = difference(trial, newton.at().coefficients);
+    const Movement movement = problem.data.movement(direction);
+    if (movement.largest < kConclusiveMovement * newton.trusted()) return;
+    if (separates(movement)) {
+      trial = first_limit(problem, newton.at().coefficients, direction).value_or(trial);
+    }
+    newton.advance_towards(std::move(trial));
+  }
+}
+
+}  // namespace
+
+Iterate solve_unpenalised(Problem& problem, Table<double> start, double tol, const char* remedy) {
+  Newton newton(problem, std::move(start), 0, tol);
+  if (problem.family.is_quadratic() || length(problem.terms()) == 1) return newton.finish();
+  const bool limited = has_limits(problem);
+  const std::optional<Table<double>> direction = limited || problem.unevenness > kMostUnevenness
+                                                     ? search_plain_problem(problem, tol)
+                                                     : search(problem, newton);
+  if (direction) refuse(problem, *direction, remedy);
+  if (limited) run_to_limits(problem, newton);
+  return newton.finish();
+}
+
+}  // namespace lambdapath::engine
