@@ -25,7 +25,11 @@ class Descent {
       if (!(left > 1).any() && !std::is_same_v<T, double>) break;
       const Lanes<T> target = std::is_same_v<T, double> ? Lanes<T>(left.min(T{1}) * T(1e-3))
                                                         : Lanes<T>((left * kFaceShare).max(T{1}));
-      const Index most = std::min(budget - spent, kFaceSteps + length(model.product) / 2);
+      // A face with more variables than rows sheds them one at a time, which a hard problem must
+      // see through.
+      const Index most = std::is_same_v<T, double>
+                             ? budget - spent
+                             : std::min(budget - spent, kFaceSteps + length(model.product) / 2);
       const Index steps = model.groups.empty()
                               ? face_.descend(model, hessian, target, most, monitor)
                               : group_face_.descend(model, hessian, target, most, monitor);

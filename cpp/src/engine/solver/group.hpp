@@ -89,30 +89,39 @@ struct Group {
       products[k] = feasible(
           k, far, members[k].step - smooth_slope(k, products) * members->inverse_curvature);
     }
-    const Lanes<T> most = size_after(far, [&](Index k) { return products[k]; }).growth.max(-radius);
-    Lanes<T> growth = most;
+    Lanes<T> growth = size_after(far, [&](Index k) { return products[k]; }).growth.max(-radius);
+
     const auto step = [&](Index k) -> Lanes<T> {
       const Lanes<T> norm = radius + growth, shrinkage = threshold / (norm + threshold).max(kTiny);
       Lanes<T> result = members[k].kink;
       blend<T>(result, norm, products[k] - shrinkage * (products[k] - heading[k] * growth));
       return result.max(members[k].low).min(members[k].high);
     };
-    for (int round = 0; bounded && round < kLimitRounds; ++round) {  // Newton's method.
+    // Newton's method, or bisection where that leaves the bracket.
+    Lanes<T> low = -radius, high = growth;
+    for (int round = 0; bounded && round < kLimitRounds; ++round) {
+      const Lanes<T> reached = size_after(radius, step).growth, excess = reached - growth;
       const Lanes<T> inverse = (far + growth).max(kTiny).inverse();
-      Lanes<T> free = Lanes<T>::Zero();
+      Lanes<T> free = Lanes<T>::Zero(), moved = Lanes<T>::Zero();
       for (Index k = 0; k < count; ++k) {
         const Lanes<T> at = step(k), share = (far * heading[k] + products[k]) * inverse;
         free += (at > members[k].low && at < members[k].high).select(share.square(), T{0});
+        moved += at.abs();
       }
-      const Lanes<T> rate = (1 - threshold * inverse * free).max(T(1e-6));
-      const Lanes<T> excess = size_after(radius, step).growth - growth;
-      growth = (growth + excess / rate).max(growth - (radius + growth) * T(0.99)).min(most);
+      const Lanes<T> rate = (1 - threshold * inverse * free).max(kTiny);
+      const Lanes<T> rounding = 8 * std::numeric_limits<T>::epsilon() * moved;
+      const Lanes<bool> open = excess.abs() > rounding && high - low > rounding;
+      if (!open.any()) break;
+      low = (excess > 0).select(reached, low);
+      high = (excess < 0).select(reached, high);
+      const Lanes<T> next = growth + excess / rate;
+      growth = open.select((next > low && next <= high).select(next, (low + high) / 2), growth);
     }
     for (Index k = 0; k < count; ++k) products[k] = step(k);
   }
 
  private:
-  static constexpr int kLimitRounds = 6;
+  static constexpr int kLimitRounds = 40;
 
   // `move`, unless radius * heading + move has a sign that a limit of 0 forbids: then what makes it
   // 0.
