@@ -1,12 +1,9 @@
 // Converts, releases the GIL, calls and wraps. python/lambdapath/_engine.pyi documents each name.
-#include <pybind11/numpy.h>
-#include <pybind11/pybind11.h>
-#include <pybind11/stl.h>
-
 #include <memory>
 
 #include "api/checks.hpp"
-#include "api/matrix.hpp"
+#include "arrays.hpp"
+#include "chunks.hpp"
 #include "engine/engine.hpp"
 
 namespace py = pybind11;
@@ -14,19 +11,6 @@ using namespace py::literals;
 
 namespace lambdapath {
 namespace {
-
-template <typename T>
-using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
-using Floats = Array<double>;
-
-struct PythonMatrix {
-  PythonMatrix(const MatrixView& view, py::object owner) : owner(std::move(owner)), checked(view) {}
-
-  const MatrixView& view() const { return checked.view(); }
-
-  py::object owner;
-  CheckedMatrix checked;
-};
 
 Element element_of(const py::array& x) {
   if (py::isinstance<py::array_t<double>>(x)) return Element::float64;
@@ -54,23 +38,6 @@ std::unique_ptr<PythonMatrix> sparse_matrix(const Floats& values, const Array<st
                  values.data(), 0, 0, starts.data(), rows.data(),
                  std::min(values.size(), rows.size())},
       py::make_tuple(values, rows, starts));
-}
-
-TableView table_of(const std::optional<Floats>& array) {
-  if (!array) return {};
-  if (array->ndim() < 1 || array->ndim() > 2)
-    throw InputError("expected an array of one or two dimensions");
-  return {array->data(), array->shape(0), array->ndim() == 2 ? array->shape(1) : 1};
-}
-
-template <typename T>
-std::vector<T> vector_of(const Array<T>& array) {
-  return {array.data(), array.data() + array.size()};
-}
-
-template <typename T>
-Array<T> array_of(const std::vector<T>& values) {
-  return Array<T>(static_cast<py::ssize_t>(values.size()), values.data());
 }
 
 // Lets Ctrl-C through.
@@ -244,6 +211,7 @@ PYBIND11_MODULE(_engine, module) {
   bind_errors(module);
   bind_options(module);
   bind_path(module);
+  bind_chunks(module);
   py::class_<PythonMatrix>(module, "Matrix")
       .def_static("dense", dense_matrix, "x"_a)
       .def_static("sparse", sparse_matrix, "values"_a, "rows"_a, "starts"_a, "n_rows"_a)

@@ -10,14 +10,15 @@ import numpy as np
 from . import _engine
 from ._cv_curve import Curve
 from ._cv_result import GlmnetCV
-from ._fit import Problem, fit_paths, prepare
-from ._folds import Folds, make_folds
+from ._fit import fit_paths, prepare
+from ._folds import FoldRequest, make_folds
 from ._grid import as_values
-from ._held_out import HeldOut
-from ._inputs import Floats, Indices, as_choice, as_flag
-from ._measures import RANK_SCORES, measures
+from ._inputs import Floats, as_choice, as_flag
+from ._measures import RANK_SCORES, ROW_LOSSES, measures
 from ._path import GlmnetPath
-from ._scoring import FoldModels, FoldScores, over_folds, over_rows, score_fold
+from ._problem import LocalProblem, Problem
+from ._scoring import AUC_ERROR, FoldScores, over_folds, over_rows
+from ._trial import LocalTrial, Trial
 
 DEFAULT_GAMMAS = (0.0, 0.25, 0.5, 0.75, 1.0)
 # As in glmnet: folds with fewer rows than this, on average, give their error row by row.
@@ -98,20 +99,12 @@ def cv_glmnet(
         tol=tol,
         n_threads=n_threads,
     )
-    _check_lengths(problem)
-    data = y if isinstance(x, str) else x
-    folds = make_folds(
-        problem,
-        data,
-        n_folds=n_folds,
-        fold_id=fold_id,
-        seed=seed,
-        cv=cv,
-        groups=groups,
-        repeats=repeats,
+    request = FoldRequest(
+        n_folds=n_folds, fold_id=fold_id, seed=seed, cv=cv, groups=groups, repeats=repeats
     )
-    fitted = _fit_folds(problem, list(dict.fromkeys(alphas)), folds, progress)
-    judge = _Judge(problem, folds, names, gammas, grouped, keep)
+    trial = _trial(problem, y if isinstance(x, str) else x, request, keep)
+    fitted = _fit_folds(problem, list(dict.fromkeys(alphas)), trial, progress)
+    judge = _Judge(trial, names, gammas, grouped)
     results = [judge.result(paths[0], paths[1:]) for paths in fitted]
     if one_alpha:
         return results[0]
@@ -142,22 +135,23 @@ def _gammas(gamma: Any, relax: bool) -> list[float]:
     return sorted(set(values))
 
 
-def _check_lengths(problem: Problem) -> None:
-    """Folds are drawn from y and weights before the engine has seen them."""
-    n_rows = problem.x.shape[0]
-    for name, values in (("y", problem.response.y), ("weights", problem.response.weights)):
-        if values is not None and len(values) != n_rows:
-            raise _engine.InputError(f"{name} has {len(values)} values, but x has {n_rows} rows")
+def _trial(problem: Problem, data: Any, request: FoldRequest, keep: bool) -> Trial:
+    if isinstance(problem, LocalProblem):
+        return LocalTrial(**vars(make_folds(problem, data, request)), problem=problem, keep=keep)
+    from ._dask import ChunkedProblem, chunked_trial
+
+    assert isinstance(problem, ChunkedProblem)
+    return chunked_trial(problem, request, keep)
 
 
 def _fit_folds(
-    problem: Problem, alphas: list[float], folds: Folds, progress: bool
+    problem: Problem, alphas: list[float], trial: Trial, progress: bool
 ) -> list[list[GlmnetPath]]:
     """Fit every path. The engine counts folds from 0; its errors get the user's own labels."""
     try:
-        return fit_paths(problem, alphas, folds.left_out, progress=progress)
+        return fit_paths(problem, alphas, trial.left_out, progress=progress)
     except (_engine.InputError, _engine.ConvergenceError) as error:
-        message = re.sub(r"\bfold (\d+)", lambda m: folds.name(int(m[1])), str(error), count=1)
+        message = re.sub(r"\bfold (\d+)", lambda m: trial.name(int(m[1])), str(error), count=1)
         error.args = (message,)
         raise
 
@@ -166,12 +160,10 @@ def _fit_folds(
 class _Judge:
     """Turns the paths of one alpha into a result."""
 
-    problem: Problem
-    folds: Folds
+    trial: Trial
     names: list[str]
     gammas: list[float]
     grouped: bool
-    keep: bool
 
     def result(self, fit: GlmnetPath, paths: list[GlmnetPath]) -> GlmnetCV:
         blends = sorted({*self.gammas, 1.0})
@@ -179,22 +171,26 @@ class _Judge:
         with np.errstate(over="ignore", invalid="ignore"):
             scored = self._score(paths, blends)
         curves, relaxed = {}, {}
+        auc_error = scored.pop(AUC_ERROR)[0].max() if AUC_ERROR in scored else 0.0
         for name, (mean, error, n_folds) in scored.items():
             cvm, cvsd = mean.reshape(len(blends), -1), error.reshape(len(blends), -1)
-            curves[name] = Curve(name, fit.lambdas, cvm[-1], cvsd[-1], n_folds)
+            binning = float(auc_error) if name == "auc" else 0.0
+            curves[name] = Curve(name, fit.lambdas, cvm[-1], cvsd[-1], n_folds, None, binning)
             if self.gammas:
                 lacking = ~np.array([path.has_refit for path in [fit, *paths]]).all(axis=0)
                 cvm[:-1, lacking] = cvsd[:-1, lacking] = np.nan
                 tried = slice(len(self.gammas))
                 gammas = np.array(self.gammas)
-                relaxed[name] = Curve(name, fit.lambdas, cvm[tried], cvsd[tried], n_folds, gammas)
-        fold_id = self.folds.fold_id
+                relaxed[name] = replace(
+                    curves[name], cvm=cvm[tried], cvsd=cvsd[tried], gammas=gammas
+                )
+        fold_id = self.trial.fold_id
         result = GlmnetCV(
             fit,
             curves,
             relaxed or None,
             fold_id=fold_id if len(fold_id) > 1 else fold_id[0],
-            kept=self._held_out(paths) if self.keep else None,
+            kept=self.trial.held_out(paths),
         )
         if np.isinf(result.chooser.losses.min()):
             cause = "no refit has a finite solution; add 1 to gamma"
@@ -207,31 +203,17 @@ class _Judge:
         self, paths: list[GlmnetPath], blends: list[float]
     ) -> dict[str, tuple[Floats, Floats, int]]:
         """Return each measure's mean and error for every blend and lambda, and its folds."""
-        tested, weights = self.folds.tested, self.problem.response.weights
-        largest = 1.0 if weights is None else weights.max()
-
-        def weights_of(rows: Indices) -> Floats:
-            return np.ones(len(rows)) if weights is None else weights[rows] / largest
-
-        too_small = sum(map(len, tested)) < MIN_GROUPED_ROWS * len(tested)
-        by_row = not self.grouped or too_small or len(tested) <= self.folds.reuse
-        scores = [
-            score_fold(
-                self.problem,
-                FoldModels.blended(path, blends),
-                rows,
-                weights_of(rows),
-                self.names,
-                with_norms=by_row,
-            )
-            for path, rows in zip(paths, tested, strict=True)
-        ]
+        trial, n_folds = self.trial, len(paths)
+        too_small = trial.n_tested * trial.reuse < MIN_GROUPED_ROWS * n_folds
+        by_row = not self.grouped or too_small or n_folds <= trial.reuse
+        scores = trial.score(paths, blends, self.names, with_norms=by_row)
         self._require_scores(scores)
+        binned = [AUC_ERROR] if any(AUC_ERROR in fold.ranks for fold in scores) else []
         return {
-            name: over_rows(scores, name, self.folds.n_tested)
-            if by_row and name not in RANK_SCORES
-            else over_folds(scores, name, self.folds.reuse)
-            for name in self.names
+            name: over_rows(scores, name, trial.n_tested)
+            if by_row and name in ROW_LOSSES
+            else over_folds(scores, name, trial.reuse)
+            for name in self.names + binned
         }
 
     def _require_scores(self, scores: list[FoldScores]) -> None:
@@ -244,26 +226,3 @@ class _Judge:
                 f"{len(scores)} folds has both. Use fewer folds or another measure; "
                 "keep=True and assess() give the pooled AUC"
             )
-
-    def _held_out(self, paths: list[GlmnetPath]) -> HeldOut:
-        problem = self.problem
-        refit_links = self._links(paths, 0.0) if self.gammas else None
-        response = problem.response
-        owned = replace(
-            response,
-            y=response.y.copy(),
-            weights=None if response.weights is None else response.weights.copy(),
-        )
-        return HeldOut(problem.family, owned, self.folds, self._links(paths, 1.0), refit_links)
-
-    def _links(self, paths: list[GlmnetPath], gamma: float) -> Floats:
-        """Return the held-out links at gamma as (rounds, n, K, L), NaN where there is none."""
-        folds = self.folds
-        shape = (len(folds.fold_id), *self.problem.response.y.shape, len(paths[0].lambdas))
-        links = np.full(shape, np.nan)
-        for path, round_, rows in zip(paths, folds.rounds, folds.tested, strict=True):
-            for piece, link in FoldModels.blended(path, [gamma]).links(self.problem, rows):
-                if gamma != 1 and path.has_refit is not None:
-                    link[..., ~path.has_refit] = np.nan
-                links[round_, rows[piece]] = link
-        return links

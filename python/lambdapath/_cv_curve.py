@@ -19,6 +19,7 @@ class Curve:
     n_folds: how many folds have the measure.
     gammas: None, or for a relaxed curve the rising gammas. Then cvm and cvsd are (G, L), with NaN
         where a model needs a refit that has no finite solution.
+    binning_error: for AUC on Dask arrays, which is taken from bins, a bound on the error of cvm.
     """
 
     measure: str
@@ -27,6 +28,7 @@ class Curve:
     cvsd: Floats
     n_folds: int
     gammas: Floats | None = None
+    binning_error: float = 0.0
 
     @property
     def cvup(self) -> Floats:

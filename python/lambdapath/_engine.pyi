@@ -110,3 +110,26 @@ def weighted_gram(
 
 def instruction_set() -> str:
     """The engine in use: "baseline", "avx2" or "avx512". LAMBDAPATH_ISA caps it."""
+
+def fit_chunks(
+    shape: tuple[int, int],
+    predictors: int,
+    sparse: bool,
+    options: Options,
+    exchange: Callable[[bytes], bytes],
+    progress: Callable[[int], None],
+) -> Path:
+    """Fit rows that lie elsewhere. exchange(request) combines the answers of all their chunks."""
+
+def answer(
+    x: Matrix,
+    y: _Floats,
+    weights: _Floats | None,
+    offset: _Floats | None,
+    family: str,
+    requests: Sequence[tuple[bytes, _Indices]],
+) -> list[bytes]:
+    """Return one chunk's reply to each request, which comes with the rows to leave out."""
+
+def combine(first: bytes, second: bytes) -> bytes:
+    """Return the reply for the rows of both."""

@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from . import _engine
-from ._columns import Columns
 from ._extras import require
 from ._families import check_family
 from ._inputs import (
     Floats,
-    Indices,
     as_choice,
     as_flag,
     as_integer,
@@ -22,39 +20,13 @@ from ._inputs import (
     as_offset,
     as_vector,
     has_names,
+    is_dask,
     total_offset,
 )
 from ._models import Models
 from ._path import GlmnetPath
-from ._response import Response, encode_response
-
-if TYPE_CHECKING:
-    from ._design import Design
-
-
-@dataclass(frozen=True, eq=False)
-class Problem:
-    """Data and options in the engine's types.
-
-    offset: (n, K) or None; it includes a formula's offset() terms.
-    options: the fields of _engine.Options, all but alpha.
-    kept: for a formula that dropped incomplete rows, the rows of the frame that remain.
-    n_dropped: how many it dropped.
-    """
-
-    x: _engine.Matrix
-    response: Response
-    offset: Floats | None
-    family: str
-    needs_offset: bool
-    options: dict[str, Any] = field(default_factory=dict)
-    design: "Design | None" = None
-    kept: Indices | None = None
-    n_dropped: int = 0
-
-    @property
-    def columns(self) -> Columns:
-        return Columns(self.x.shape[1], self.design)
+from ._problem import LocalProblem, Problem
+from ._response import encode_response
 
 
 def prepare(
@@ -112,6 +84,10 @@ def prepare(
 
 
 def _read_columns(x: Any, y: Any, family: str, weights: Any, offset: Any) -> Problem:
+    if is_dask(x):
+        from ._dask import read_chunks
+
+        return read_chunks(x, y, family, weights, offset)
     design = None
     if has_names(x):
         from ._design import from_frame  # Deferred, to keep the import of lambdapath quick.
@@ -121,21 +97,23 @@ def _read_columns(x: Any, y: Any, family: str, weights: Any, offset: Any) -> Pro
     response = encode_response(y, family, weights)
     if offset is not None:
         offset = as_offset(offset, matrix.shape[0], response.y.shape[1])
-    return Problem(matrix, response, offset, family, offset is not None, design=design)
+    return LocalProblem.of(matrix, response, offset, family=family, design=design)
 
 
 def _read_formula(formula: str, data: Any, family: str, weights: Any, offset: Any) -> Problem:
     from ._design import from_formula
 
+    if is_dask(data):
+        raise TypeError("a formula cannot take a Dask data frame: give its columns as x and y")
     rows = from_formula(formula, data, family=family, weights=weights)
     response = encode_response(rows.y, family, rows.weights)
     n_predictors = response.y.shape[1]
     given = None if offset is None else as_offset(offset, rows.n_rows, n_predictors)
-    return Problem(
+    return LocalProblem.of(
         as_matrix(rows.x),
         response,
         total_offset(given, rows.offset, rows.kept, n_predictors),
-        family,
+        family=family,
         needs_offset=offset is not None,
         design=rows.design,
         kept=rows.kept,
@@ -146,22 +124,19 @@ def _read_formula(formula: str, data: Any, family: str, weights: Any, offset: An
 def fit_paths(
     problem: Problem,
     alphas: Sequence[float],
-    left_out: Sequence[Indices] = (),
+    left_out: Sequence[Any] = (),
     *,
     progress: bool = False,
 ) -> list[list[GlmnetPath]]:
     """Fit all rows, then each fold at the same lambdas, in one engine call: [alpha][1 + fold]."""
     options = [_engine_options(problem, alpha) for alpha in alphas]
-    response = problem.response
     with _progress_bar(as_flag(progress, "progress")) as report:
         try:
-            fitted = _engine.fit(
-                problem.x, response.y, response.weights, problem.offset, options, left_out, report
-            )
+            fitted = problem.solve(options, left_out, report)
         except _engine.InputError as error:
             problem.columns.name_in(error)
             raise
-    shares = response.class_shares()
+    shares = problem.class_shares()
     return [
         [_wrap(path, problem, each.alpha, shares) for path in paths]
         for each, paths in zip(options, fitted, strict=True)
@@ -194,7 +169,7 @@ def _progress_bar(shown: bool) -> Iterator[Any]:
 
 
 def _wrap(path: _engine.Path, problem: Problem, alpha: float, shares: Floats | None) -> GlmnetPath:
-    n_rows, n_predictors = problem.response.y.shape
+    n_rows, n_predictors = problem.shape[0], problem.n_predictors
     relaxed = path.relaxed
     return GlmnetPath(
         family=problem.family,
@@ -203,10 +178,10 @@ def _wrap(path: _engine.Path, problem: Problem, alpha: float, shares: Floats | N
         df=path.df,
         null_deviance=path.null_deviance,
         stop_reason=path.stop_reason,
-        classes=problem.response.classes,
+        classes=problem.classes,
         n_obs=n_rows,
         n_dropped=problem.n_dropped,
-        n_features=problem.x.shape[1],
+        n_features=problem.shape[1],
         needs_offset=problem.needs_offset,
         null_above=path.null_above,
         class_shares=shares,
@@ -245,7 +220,7 @@ def glmnet(
 ) -> GlmnetPath:
     """Fit a lasso, ridge or elastic-net model at each of a falling sequence of lambdas.
 
-    x: a dense or sparse matrix, or a data frame; or an R formula, with its frame as `y`.
+    x: a dense or sparse matrix, a data frame or a Dask array; or an R formula, with its frame as `y`.
     y: numbers; for binomial and multinomial, labels or a column of counts for each class.
     family: "gaussian", "binomial", "poisson" or "multinomial".
     alpha: the share of the penalty that is L1, from 0 (ridge) to 1 (lasso).

@@ -7,15 +7,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._fit import Problem
+from ._dealing import (
+    FOLD_TYPE,
+    Codes,
+    check_count,
+    check_draw,
+    deal_groups,
+    deal_rows,
+    holders,
+    round_keys,
+    stratify,
+)
+from ._engine import InputError
 from ._inputs import Indices, as_array, as_integer
-from ._response import _distinct
-
-Codes = NDArray[np.integer[Any]]
-
-# Each fold is a whole path held in memory, so more than this many is taken for a mistake.
-MAX_FOLDS = 30_000
-_FOLD_TYPE = np.int16  # Holds MAX_FOLDS, and NumPy sorts it by radix, in linear time.
+from ._problem import LocalProblem
+from ._response import distinct_labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,40 +48,58 @@ class Folds:
 
     def name(self, fold: int) -> str:
         """Return how a message refers to a fold."""
-        repeat = f" of round {self.rounds[fold]}" if len(self.fold_id) > 1 else ""
-        return f"fold {self.labels[fold]!r}{repeat}"
+        return fold_name(self.labels[fold], self.rounds[fold], len(self.fold_id))
 
 
-def make_folds(
-    problem: Problem,
-    data: Any,
-    *,
-    n_folds: int,
-    fold_id: Any,
-    seed: Any,
-    cv: Any,
-    groups: Any,
-    repeats: int,
-) -> Folds:
-    """Build the folds that cv_glmnet's arguments ask for. A splitter is shown `data`.
+def fold_name(label: Any, round_: int, n_rounds: int) -> str:
+    return f"fold {label!r}" + (f" of round {round_}" if n_rounds > 1 else "")
+
+
+@dataclass(eq=False, kw_only=True)
+class FoldRequest:
+    """cv_glmnet's arguments about folds.
 
     fold_id, groups and the indices of cv refer to the rows as given, before a formula drops any.
     """
-    repeats = as_integer(repeats, "repeats")
-    if fold_id is not None and (cv is not None or groups is not None):
-        raise ValueError("fold_id already fixes the folds, so cv and groups cannot be given too")
-    if isinstance(cv, (int, np.integer)):
-        n_folds, cv = int(cv), None
-    if repeats != 1 and (fold_id is not None or cv is not None):
-        raise ValueError("repeats draws new folds, so it cannot be used with fold_id or cv")
-    if fold_id is not None:
-        return _given_folds(problem, fold_id)
-    group = (
-        None if groups is None else encode_labels(_by_row(problem, groups, "groups"), "groups")[1]
-    )
-    if cv is not None:
-        return _split_folds(problem, _pairs(problem, cv, data, groups), group)
-    return _drawn_folds(problem, as_integer(n_folds, "n_folds"), repeats, group, generator(seed))
+
+    n_folds: int
+    fold_id: Any
+    seed: Any
+    cv: Any
+    groups: Any
+    repeats: int
+
+    def __post_init__(self) -> None:
+        self.repeats = as_integer(self.repeats, "repeats")
+        if self.fold_id is not None and (self.cv is not None or self.groups is not None):
+            raise ValueError(
+                "fold_id already fixes the folds, so cv and groups cannot be given too"
+            )
+        if isinstance(self.cv, (int, np.integer)):
+            self.n_folds, self.cv = int(self.cv), None
+        self.n_folds = as_integer(self.n_folds, "n_folds")
+        if self.repeats != 1 and (self.fold_id is not None or self.cv is not None):
+            raise ValueError("repeats draws new folds, so it cannot be used with fold_id or cv")
+
+
+def make_folds(problem: LocalProblem, data: Any, request: FoldRequest) -> Folds:
+    """Build the folds that are asked for. A splitter is shown `data`."""
+    for name, values in (("y", problem.response.y), ("weights", problem.response.weights)):
+        if values is not None and len(values) != problem.shape[0]:
+            raise InputError(f"{name} has {len(values)} values, but x has {problem.shape[0]} rows")
+    if request.fold_id is not None:
+        return _given_folds(problem, request.fold_id)
+    groups, group = request.groups, None
+    if groups is not None:
+        group = encode_labels(_by_row(problem, groups, "groups"), "groups")[1]
+    if request.cv is not None:
+        return _split_folds(problem, _pairs(problem, request.cv, data, groups), group)
+    return _drawn_folds(problem, request, group)
+
+
+def require_two_folds(labels: NDArray[Any]) -> None:
+    if len(labels) < 2:
+        raise ValueError(f"fold_id must name at least 2 folds, but names {len(labels)}")
 
 
 def generator(seed: Any) -> np.random.Generator:
@@ -97,7 +121,7 @@ def label_vector(values: Any, name: str) -> NDArray[Any]:
     return array.reshape(-1)
 
 
-def _by_row(problem: Problem, values: Any, name: str) -> NDArray[Any]:
+def _by_row(problem: LocalProblem, values: Any, name: str) -> NDArray[Any]:
     """Return the label that `values` has for each row of the problem."""
     labels = label_vector(values, name)
     n_rows = problem.x.shape[0] + problem.n_dropped
@@ -112,12 +136,12 @@ def encode_labels(labels: NDArray[Any], name: str) -> tuple[NDArray[Any], Codes]
         found = np.unique(labels)
         return found, np.searchsorted(found, labels)
     try:
-        return _distinct(labels)
+        return distinct_labels(labels)
     except (TypeError, ValueError) as error:
         raise type(error)(name + str(error).removeprefix("y")) from None
 
 
-def _given_folds(problem: Problem, fold_id: Any) -> Folds:
+def _given_folds(problem: LocalProblem, fold_id: Any) -> Folds:
     array = as_array(fold_id, "fold_id")
     several = array.ndim == 2 and array.shape[1] > 1 and len(array) > 0
     given = np.stack(
@@ -132,10 +156,9 @@ def _partitions(encoded: Iterable[tuple[NDArray[Any], Codes]], fold_id: NDArray[
     rounds: list[int] = []
     labels: list[Any] = []
     for round_, (found, codes) in enumerate(encoded):
-        if len(found) < 2:
-            raise ValueError(f"fold_id must name at least 2 folds, but names {len(found)}")
-        _check_count(len(tested) + len(found), "fold_id")
-        codes = codes.astype(_FOLD_TYPE, copy=False)
+        require_two_folds(found)
+        check_count(len(tested) + len(found), "fold_id")
+        codes = codes.astype(FOLD_TYPE, copy=False)
         ends = np.bincount(codes).cumsum().tolist()
         order = np.argsort(codes, kind="stable").astype(np.int64, copy=False)
         tested += [order[start:end] for start, end in zip([0, *ends], ends, strict=False)]
@@ -144,79 +167,24 @@ def _partitions(encoded: Iterable[tuple[NDArray[Any], Codes]], fold_id: NDArray[
     return Folds(tested, tested, rounds, labels, fold_id, fold_id.shape[1])
 
 
-def _check_count(count: int, name: str) -> None:
-    if count > MAX_FOLDS:
-        raise ValueError(f"{name} asks for more folds than the limit of {MAX_FOLDS}")
-
-
-def _drawn_folds(
-    problem: Problem, n_folds: int, repeats: int, group: Codes | None, rng: np.random.Generator
-) -> Folds:
-    strata = _strata(problem)
-    sizes = None
-    if group is not None:
-        sizes = np.bincount(group)
-        rarest = np.full(len(sizes), strata.max(initial=0), dtype=strata.dtype)
-        np.minimum.at(rarest, group, strata)
-        strata = rarest
-    if not 2 <= n_folds <= len(strata):
-        units = "rows" if group is None else "groups"
-        raise ValueError(
-            f"n_folds must be from 2 to the number of {units} ({len(strata)}), not {n_folds}"
-        )
-    if repeats < 1:
-        raise ValueError(f"repeats must be at least 1, not {repeats}")
-    _check_count(n_folds * repeats, "n_folds * repeats")
-    fold_id = np.stack([_deal(strata, sizes, n_folds, rng) for _ in range(repeats)])
-    if group is not None:
-        fold_id = fold_id[:, group]
-    return _partitions(((np.arange(n_folds), codes) for codes in fold_id), fold_id)
-
-
-def _strata(problem: Problem) -> Codes:
-    """Rank each row by the rarest class that it holds, from 0. Rows of no weight come last.
-
-    Poisson rows with and without a count are two classes, as a fold needs some count to fit.
-    """
-    y, weights = problem.response.y, problem.response.weights
-    if problem.family == "gaussian":
-        holders = [np.ones(len(y), dtype=bool)]
-    elif problem.family == "multinomial":
-        holders = list(y.T > 0)
+def _drawn_folds(problem: LocalProblem, request: FoldRequest, group: Codes | None) -> Folds:
+    n_folds, repeats, rng = request.n_folds, request.repeats, generator(request.seed)
+    holds = holders(problem.family, problem.response)
+    strata = stratify(holds, holds.sum(axis=1))
+    if group is None:
+        check_draw(n_folds, repeats, len(strata), "rows")
+        totals, keys = np.bincount(strata), round_keys(rng, repeats)
+        rounds = [deal_rows(strata, np.zeros_like(totals), totals, n_folds, key) for key in keys]
     else:
-        holders = [y[:, 0] > 0, y[:, 0] < 1 if problem.family == "binomial" else y[:, 0] == 0]
-    if weights is not None:
-        holders = [holds & (weights > 0) for holds in holders]
-    holders.sort(key=np.count_nonzero)
-    strata = np.full(len(y), len(holders), dtype=_FOLD_TYPE)
-    for rank in reversed(range(len(holders))):
-        strata[holders[rank]] = rank
-    return strata
+        sizes = np.bincount(group)
+        check_draw(n_folds, repeats, len(sizes), "groups")
+        rarest = np.full(len(sizes), strata.max(), dtype=strata.dtype)
+        np.minimum.at(rarest, group, strata)
+        rounds = [deal_groups(rarest, sizes, n_folds, rng)[group] for _ in range(repeats)]
+    return _partitions(((np.arange(n_folds), codes) for codes in rounds), np.stack(rounds))
 
 
-def _deal(strata: Codes, sizes: Codes | None, n_folds: int, rng: np.random.Generator) -> Codes:
-    """Give each fold the same number of units, within one, of every stratum and in all.
-
-    Units with `sizes` go out largest first, n_folds at a time, which also evens out the rows.
-    """
-    cycle = np.tile(np.arange(n_folds, dtype=_FOLD_TYPE), len(strata) // n_folds + 1)
-    fold = np.empty(len(strata), dtype=_FOLD_TYPE)
-    dealt = 0
-    for stratum in range(strata.max() + 1):
-        members = strata == stratum
-        hand = cycle[dealt : dealt + np.count_nonzero(members)]
-        dealt += len(hand)
-        if sizes is None:
-            rng.shuffle(hand)
-            fold[members] = hand
-        else:
-            units = rng.permutation(np.flatnonzero(members))
-            turns = np.lexsort((rng.random(len(hand)), np.arange(len(hand)) // n_folds))
-            fold[units[np.argsort(-sizes[units], kind="stable")]] = hand[turns]
-    return fold
-
-
-def _pairs(problem: Problem, cv: Any, data: Any, groups: Any) -> Iterable[Any]:
+def _pairs(problem: LocalProblem, cv: Any, data: Any, groups: Any) -> Iterable[Any]:
     """Return the (train, test) pairs of a splitter, or `cv` itself."""
     if isinstance(cv, (str, bytes, type)) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise TypeError(f"cv must be a splitter or a list of (train, test) pairs, not {cv!r}")
@@ -232,18 +200,18 @@ def _pairs(problem: Problem, cv: Any, data: Any, groups: Any) -> Iterable[Any]:
     return cv.split(data, target, groups)  # type: ignore[no-any-return]
 
 
-def _split_folds(problem: Problem, pairs: Iterable[Any], group: Codes | None) -> Folds:
+def _split_folds(problem: LocalProblem, pairs: Iterable[Any], group: Codes | None) -> Folds:
     left_out: list[Indices] = []
     tested: list[Indices] = []
     rounds: list[int] = []
     fold_id: list[Codes] = []
     for fold, pair in enumerate(pairs):
-        _check_count(fold + 1, "cv")
+        check_count(fold + 1, "cv")
         train, test = _split_masks(problem, pair, fold)
         if group is not None and np.isin(group[test], group[train]).any():
             raise ValueError(f"fold {fold} of cv has one of the groups in both train and test")
         if not fold_id or (fold_id[-1][test] >= 0).any():
-            fold_id.append(np.full(len(test), -1, dtype=_FOLD_TYPE))
+            fold_id.append(np.full(len(test), -1, dtype=FOLD_TYPE))
         fold_id[-1][test] = fold
         rounds.append(len(fold_id) - 1)
         left_out.append(np.flatnonzero(~train).astype(np.int64, copy=False))
@@ -256,7 +224,7 @@ def _split_folds(problem: Problem, pairs: Iterable[Any], group: Codes | None) ->
     return Folds(left_out, tested, rounds, list(range(len(tested))), table, n_tested)
 
 
-def _split_masks(problem: Problem, pair: Any, fold: int) -> list[NDArray[np.bool_]]:
+def _split_masks(problem: LocalProblem, pair: Any, fold: int) -> list[NDArray[np.bool_]]:
     """Return one checked split as masks of its train and test rows."""
     try:
         train, test = pair

@@ -128,6 +128,10 @@ def is_sparse(x: Any) -> bool:
     return hasattr(x, "tocsc")
 
 
+def is_dask(x: Any) -> bool:
+    return hasattr(type(x), "__dask_graph__")
+
+
 def is_frame(x: Any) -> bool:
     """Whether x is a table of named columns from any data frame library."""
     return hasattr(type(x), "columns")
@@ -146,13 +150,26 @@ def has_names(x: Any) -> bool:
 
 def as_matrix(x: Any, name: str = "x") -> _engine.Matrix:
     """Return the engine's view of a dense or sparse matrix."""
+    stored = in_engine_storage(x, name)
+    if isinstance(stored, np.ndarray):
+        return _engine.Matrix.dense(stored)
+    return _engine.Matrix.sparse(
+        as_floats(stored.data, name),
+        np.ascontiguousarray(stored.indices, dtype=np.int32),
+        np.ascontiguousarray(stored.indptr, dtype=np.int32),
+        stored.shape[0],
+    )
+
+
+def in_engine_storage(x: Any, name: str = "x") -> Any:
+    """Return x as an array of a type that the engine reads, or as checked CSC."""
     if is_sparse(x):
-        return _sparse_matrix(x, name)
+        return _compressed_columns(x, name)
     array = as_array(x, name)
     _require_two_dimensions(array.shape, name)
     if array.dtype not in _READ_IN_PLACE or not array.flags.aligned:
         array = _readable(_as_real(array, name))
-    return _engine.Matrix.dense(array)
+    return array
 
 
 def _require_two_dimensions(shape: tuple[int, ...], name: str) -> None:
@@ -193,7 +210,7 @@ def _readable(array: NDArray[Any]) -> NDArray[Any]:
     return array.astype(np.float32 if np.can_cast(array.dtype, np.float32) else np.float64)
 
 
-def _sparse_matrix(x: Any, name: str) -> _engine.Matrix:
+def _compressed_columns(x: Any, name: str) -> Any:
     _require_two_dimensions(x.shape, name)
     if max(x.nnz, *x.shape) > MAX_INT32:
         raise ValueError(
@@ -204,12 +221,7 @@ def _sparse_matrix(x: Any, name: str) -> _engine.Matrix:
     if not columns.has_canonical_format:
         columns = columns.copy() if x.format == "csc" else columns
         columns.sum_duplicates()
-    return _engine.Matrix.sparse(
-        as_floats(columns.data, name),
-        np.ascontiguousarray(columns.indices, dtype=np.int32),
-        np.ascontiguousarray(columns.indptr, dtype=np.int32),
-        x.shape[0],
-    )
+    return columns
 
 
 def _checked_sparse(x: Any, name: str) -> Any:

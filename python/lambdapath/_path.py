@@ -12,7 +12,7 @@ from . import _engine
 from ._coef_table import CoefTable, format_table
 from ._families import as_class_rates, class_index, intercept_shift, inverse_link
 from ._grid import Grid, as_values
-from ._inputs import Floats, Indices, as_choice, as_flag, as_number
+from ._inputs import Floats, Indices, as_choice, as_flag, as_number, is_dask
 from ._models import Models
 from ._new_data import read_new_data
 from ._plots import plot_path
@@ -131,13 +131,19 @@ class GlmnetPath:
         """Return the "link", "response" or "class" of each row of newx: (n[, K][, S]).
 
         newx: a matrix, one row, or a frame or dict whose columns are matched by name. For a
-            formula, a row with a missing input gets NaN, or None among text labels.
+            formula, a row with a missing input gets NaN, or None among text labels. A Dask
+            array or frame gives a lazy Dask array.
         offset: added to the link; required if the fit was given one.
         threshold: for binomial classes, the least probability called an event; 0.5 by default.
         """
         as_choice(type, "type", ("link", "response", "class"))
         if threshold is not None and type != "class":
             raise ValueError(f'threshold applies to type="class", not to type="{type}"')
+        if is_dask(newx):
+            from ._dask import predict_chunks
+
+            options = {"s": s, "type": type, "gamma": gamma, "threshold": threshold}
+            return predict_chunks(self, newx, offset, options)  # type: ignore[no-any-return]
         table, axes = self._select(s, gamma)
         new = read_new_data(self, newx, offset)
         link = _links(new.x, self.penalised.columns, table)

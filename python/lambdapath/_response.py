@@ -31,23 +31,33 @@ class Response:
         """Return the weighted share of each class, or None if there are no classes."""
         if self.classes is None:
             return None
-        weights = np.ones(len(self.y)) if self.weights is None else self.weights
-        weights = weights / weights.max()
-        totals = np.einsum("i,ik->k", weights, self.y)
-        if self.y.shape[1] == 1:
-            totals = np.append(np.einsum("i,ik->k", weights, 1 - self.y), totals)
+        totals = self.class_totals(1.0 if self.weights is None else self.weights.max())
         shares: Floats = totals / totals.sum()
         return shares
 
+    def class_totals(self, unit: float) -> Floats:
+        """Return the weight of each class, in a unit that keeps it from overflowing."""
+        weights = np.ones(len(self.y)) if self.weights is None else self.weights / unit
+        totals: Floats = np.einsum("i,ik->k", weights, self.y)
+        if self.y.shape[1] == 1:
+            totals = np.append(np.einsum("i,ik->k", weights, 1 - self.y), totals)
+        return totals
+
 
 def encode_response(
-    y: Any, family: str, weights: Any = None, *, classes: NDArray[Any] | None = None
+    y: Any,
+    family: str,
+    weights: Any = None,
+    *,
+    classes: NDArray[Any] | None = None,
+    partial: bool = False,
 ) -> Response:
     """Encode y for `family`.
 
     Labels are sorted, unless y is a categorical with an order of its own. Two or more columns
     are counts or proportions. To encode new data for an existing fit, pass its `classes`: then
-    some may be absent from y, and any other label is an error.
+    some may be absent from y, and any other label is an error. If y is only `partial`, all its
+    counts may be 0.
     """
     check_family(family)
     if y is None:
@@ -58,17 +68,32 @@ def encode_response(
     array = _label_array(y)
     if array.ndim == 2 and array.shape[1] > 1:
         names = column_labels(y) if is_frame(y) else None
-        return _from_counts(as_floats(array, "y"), names, family, weights, classes)
-    if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
-        raise ValueError(f"y must be labels or columns of counts, but its shape is {array.shape}")
-    found, codes = _distinct(array.reshape(-1))
+        counts = as_floats(array, "y")
+        if not (partial or counts.any()):
+            raise ValueError("the counts in y are all 0")
+        return _from_counts(counts, names, family, weights, classes)
+    found, codes = distinct_labels(array)
     if classes is None:
-        classes = _in_declared_order(found, y)
-        _check_class_count(classes, family)
+        classes = classes_of(found, y, family)
     if classes is not found:
         codes = _positions(found, classes)[codes]
     indicated = np.arange(len(classes)) if family == "multinomial" else 1
     return Response((codes[:, None] == indicated).astype(np.float64), weights, classes)
+
+
+def distinct_labels(y: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return the sorted distinct labels, and the position among them of each row's label."""
+    array = _label_array(y)
+    if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
+        raise ValueError(f"y must be labels or columns of counts, but its shape is {array.shape}")
+    return _distinct(array.reshape(-1))
+
+
+def classes_of(found: NDArray[Any], y: Any, family: str) -> NDArray[Any]:
+    """Return the labels `found` in y as classes, if the family can take so many."""
+    classes = _in_declared_order(found, y)
+    _check_class_count(classes, family)
+    return classes
 
 
 def column_labels(frame: Any) -> list[Any]:
@@ -86,7 +111,6 @@ def _label_array(y: Any) -> NDArray[Any]:
 
 
 def _distinct(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Return the sorted distinct labels, and the position among them of each row's label."""
     if labels.dtype.kind in "OT":
         return _distinct_objects(labels.tolist())
     if labels.dtype.kind in "biuf" and len(labels):
@@ -177,8 +201,6 @@ def _from_counts(
     totals = counts.sum(axis=1)
     shares = np.full_like(counts, 1 / n_columns)  # Rows with no counts get no weight.
     np.divide(counts, totals[:, None], out=shares, where=totals[:, None] > 0)
-    if not totals.any():
-        raise ValueError("the counts in y are all 0")
     if weights is not None:
         if len(weights) != n_rows:
             raise ValueError(f"weights has {len(weights)} values, but y has {n_rows} rows")

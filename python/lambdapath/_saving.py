@@ -122,6 +122,7 @@ def _curve_to_json(curve: Curve) -> dict[str, Any]:
         "gammas": None if curve.gammas is None else curve.gammas.tolist(),
         "cvm": floats_to_json(curve.cvm),
         "cvsd": floats_to_json(curve.cvsd),
+        "binning_error": curve.binning_error,
     }
 
 
@@ -146,7 +147,8 @@ def _read_curves(cv: Fields, key: str, fit: GlmnetPath) -> dict[str, Curve]:
         gammas = saved.floats("gammas", None) if key == "relaxed_curves" else None
         shape = fit.lambdas.shape if gammas is None else (len(gammas), len(fit.lambdas))
         cvm, cvsd = (saved.floats(name, *shape, finite=False) for name in ("cvm", "cvsd"))
-        curves[measure] = Curve(measure, fit.lambdas, cvm, cvsd, saved.count("n_folds"), gammas)
+        n_folds, binning = saved.count("n_folds"), float(saved.floats("binning_error"))
+        curves[measure] = Curve(measure, fit.lambdas, cvm, cvsd, n_folds, gammas, binning)
     return curves
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from . import _engine
-from ._fit import Problem
 from ._inputs import Floats, Indices
 from ._measures import RANK_SCORES, ROW_LOSSES, Predictions
 from ._path import GlmnetPath
+from ._problem import LocalProblem
 from ._ranking import ClassWeights, Ranking, class_weights, has_both_classes
 
 # Values scored at once. Their temporaries, of 256 kB each, then stay in a core's cache.
@@ -18,6 +18,9 @@ PIECE = 1 << 15
 BLOCK = 1 << 20
 # Links held at once for ranking: 64 MB. A fold that has more is read once for each share of them.
 RANKED_AT_ONCE = 1 << 23
+
+
+AUC_ERROR = "auc_error"  # Among ranks taken from bins, the bound on the error of AUC.
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +40,7 @@ class FoldModels:
             table = np.concatenate([g * table + (1 - g) * refit for g in gammas], axis=2)
         return cls(columns, table)
 
-    def links(self, problem: Problem, rows: Indices) -> Iterator[tuple[slice, Floats]]:
+    def links(self, problem: LocalProblem, rows: Indices) -> Iterator[tuple[slice, Floats]]:
         """Yield successive pieces of `rows` with their links (rows, K, M), offset included."""
         intercepts = self.table[0]
         slopes = np.ascontiguousarray(self.table[1:]).reshape(-1, intercepts.size)
@@ -62,10 +65,10 @@ def _slices(count: int, step: int) -> list[slice]:
 
 @dataclass(frozen=True, eq=False)
 class FoldScores:
-    """One fold's summary of M models. All but `ranks` can be merged across chunks of its rows.
+    """One fold's summary of M models. All but `ranks` add across chunks of its rows.
 
-    sums: for each row loss, its weighted sum (M,). Sums and weights merge by adding.
-    norms: if asked for, the root of the weighted sum of its square. Norms merge by hypot.
+    sums: for each row loss, its weighted sum (M,).
+    norms: if asked for, the root of the weighted sum of its square.
     ranks: each rank score (M,), or nothing if the fold lacks a class.
     """
 
@@ -74,9 +77,17 @@ class FoldScores:
     norms: dict[str, Floats]
     ranks: dict[str, Floats]
 
+    def __add__(self, other: "FoldScores") -> "FoldScores":
+        return FoldScores(
+            self.weight + other.weight,
+            {name: sums + other.sums[name] for name, sums in self.sums.items()},
+            {name: np.hypot(norms, other.norms[name]) for name, norms in self.norms.items()},
+            {},
+        )
+
 
 def score_fold(
-    problem: Problem,
+    problem: LocalProblem,
     models: FoldModels,
     rows: Indices,
     weights: Floats,
@@ -144,7 +155,7 @@ def over_folds(folds: Sequence[FoldScores], name: str, reuse: float) -> tuple[Fl
     Testing each row `reuse` times steadies the mean but adds no data, so it leaves the error as
     that of one round. One fold alone gives no error: NaN.
     """
-    if name in RANK_SCORES:
+    if name not in ROW_LOSSES:
         folds = [fold for fold in folds if name in fold.ranks]
         values = np.array([fold.ranks[name] for fold in folds])
     else:

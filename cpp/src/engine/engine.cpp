@@ -1,6 +1,7 @@
 #include "engine/engine.hpp"
 
 #include "engine/data/local_data.hpp"
+#include "engine/data/remote_data.hpp"
 #include "engine/matrix/product.hpp"
 #include "engine/path/path.hpp"
 
@@ -15,10 +16,25 @@ class CompiledEngine final : public Engine {
 
   PathData fit(const Dataset& dataset, const Options& options, const std::vector<Index>& left_out,
                Team& team) const override {
-    PathData path =
-        fit_path(*local_data(dataset, left_out, family_of(options.family), team), options, team);
+    const auto data =
+        local_data(dataset, training_weights(dataset.weights, dataset.x.rows, left_out),
+                   family_of(options.family), team, Visits::many);
+    PathData path = fit_path(*data, options, team);
     path.has_offset = !dataset.offset.absent();
     return path;
+  }
+
+  PathData fit(const RemoteRows& rows, const Options& options, Team& team) const override {
+    return fit_path(*remote_data(rows, options.family), options, team);
+  }
+
+  std::string answer(std::string_view request, const Dataset& chunk,
+                     const std::vector<Index>& left_out, Team& team) const override {
+    return engine::answer(request, chunk, left_out, team);
+  }
+
+  std::string combine(std::string_view first, std::string_view second) const override {
+    return engine::combine(first, second);
   }
 
   void product(const ProductRequest& request, double* out, Team& team) const override {
@@ -28,8 +44,8 @@ class CompiledEngine final : public Engine {
   // The Hessian of a gaussian problem, whose y plays no part.
   WeightedGram weighted_gram(const MatrixView& x, const TableView& weights,
                              Team& team) const override {
-    const auto data =
-        local_data({x, weights, weights, {}}, {}, family_of(lambdapath::Family::gaussian), team);
+    const auto data = local_data({x, weights, weights, {}}, training_weights(weights, x.rows, {}),
+                                 family_of(lambdapath::Family::gaussian), team, Visits::one);
     const Summary summary = data->summarise();
     WeightedGram result;
     auto columns = std::make_shared<std::vector<Column>>();

@@ -2,6 +2,9 @@
 // cross it, and everything that enters has been validated, except the values of x.
 #pragma once
 
+#include <functional>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "lambdapath/fit.hpp"
@@ -25,12 +28,26 @@ struct ProductRequest {
   Index row_count = 0;
 };
 
+// Rows that lie elsewhere, in chunks.
+struct RemoteRows {
+  Index rows = 0;
+  Index columns = 0;
+  Index predictors = 1;
+  bool sparse = false;
+  // Has every chunk answer a request, and returns their replies combined.
+  std::function<std::string(const std::string&)> exchange;
+};
+
 // A sparse x is in compressed columns, with rising rows.
 class Engine {
  public:
   virtual void check_response(Family family, const TableView& y) const = 0;
   virtual PathData fit(const Dataset& data, const Options& options,
                        const std::vector<Index>& left_out, Team& team) const = 0;
+  virtual PathData fit(const RemoteRows& rows, const Options& options, Team& team) const = 0;
+  virtual std::string answer(std::string_view request, const Dataset& chunk,
+                             const std::vector<Index>& left_out, Team& team) const = 0;
+  virtual std::string combine(std::string_view first, std::string_view second) const = 0;
   virtual void product(const ProductRequest& request, double* out, Team& team) const = 0;
   virtual WeightedGram weighted_gram(const MatrixView& x, const TableView& weights,
                                      Team& team) const = 0;

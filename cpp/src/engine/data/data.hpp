@@ -2,6 +2,7 @@
 // does not depend on their number.
 #pragma once
 
+#include <cmath>
 #include <memory>
 #include <vector>
 
@@ -10,14 +11,23 @@
 
 namespace lambdapath::engine {
 
+// The largest values among the rows of positive weight.
+struct Extremes {
+  double weight = 0, inverse_weight = 0, y = 1, offset = -kInfinity, minus_offset = -kInfinity;
+
+  // The log of the factor by which they may set the rows' curvatures apart.
+  double unevenness() const {
+    return std::log(weight * inverse_weight * y) + std::max(offset + minus_offset, 0.0);
+  }
+};
+
 struct Summary {
   Index rows = 0;
   bool sparse = false;
   double total_weight = 0;  // As given. Everything else uses weights that sum to 1.
   Moments columns;
   ResponseMeans response;
-  // The log of the factor by which weights, offsets and counts may set rows' curvatures apart.
-  double unevenness = 0;
+  Extremes extremes;
 
   // What to subtract from a column: its mean, unless that would fill in a sparse one to no purpose.
   double centre(Index column) const {
@@ -51,11 +61,26 @@ struct Factors {
   Table<T> coupling;
 };
 
+// The Hessian of every lane, divided by `unit`, in factored form.
+class Factoring {
+ public:
+  virtual void factors(const Table<double>& coefficients, const Wide& unit,
+                       Factors<float>& result) = 0;
+  virtual void factors(const Table<double>& coefficients, const Wide& unit,
+                       Factors<double>& result) = 0;
+
+ protected:
+  ~Factoring() = default;
+};
+
+// The Cholesky factor of a Gram matrix of this size takes under a second.
+constexpr Index kMostGramVariables = 4000;
+
 class Data {
  public:
   virtual ~Data() = default;
 
-  // Throws InputError if x is not finite or no row has weight.
+  // Throws InputError if x is not finite.
   virtual Summary summarise() = 0;
 
   // Sets all p columns' centres and scales, and ResponseRows::shift.
@@ -79,11 +104,8 @@ class Data {
   virtual void gram(const Table<double>& coefficients, int lane, double unit,
                     Symmetric<double>& result) = 0;
 
-  // The Hessian of every lane, divided by `unit`, in factored form.
-  virtual void factors(const Table<double>& coefficients, const Wide& unit,
-                       Factors<float>& result) = 0;
-  virtual void factors(const Table<double>& coefficients, const Wide& unit,
-                       Factors<double>& result) = 0;
+  // Null unless the rows are at hand.
+  virtual Factoring* factoring() { return nullptr; }
 
   // For the change in lane 0.
   virtual Movement movement(const Table<double>& change) = 0;

@@ -5,8 +5,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "engine/data/weights.hpp"
-
 namespace lambdapath::engine {
 namespace {
 
@@ -23,22 +21,23 @@ struct Block {
   RowTerms terms;
 };
 
-class LocalData final : public Data {
+class LocalData final : public Data, private Factoring {
  public:
-  LocalData(const Dataset& dataset, const std::vector<Index>& left_out, const Family& family,
-            Team& team)
+  LocalData(const Dataset& dataset, Weights weights, const Family& family, Team& team,
+            Visits visits)
       : dataset_(dataset),
         n_(dataset.x.rows),
         classes_(dataset.y.columns),
         family_(family),
         team_(team),
-        weights_(training_weights(dataset.weights, n_, left_out)),
-        design_(design_of(dataset.x, weights_.shares.data(), team)),
+        weights_(std::move(weights)),
+        design_(design_of(dataset.x, weights_.shares.data(), team, visits)),
         scratch_(team.size()) {}
 
   Summary summarise() override {
     Summary summary{
-        n_, dataset_.x.storage != Storage::dense, weights_.total, design_->moments(), {}};
+        n_,        dataset_.x.storage != Storage::dense, weights_.total, design_->moments(), {},
+        extremes()};
     for (Index k = 0; k < classes_; ++k) {
       const auto y = [&](Index i) { return dataset_.y.values[i * classes_ + k]; };
       const auto offset = [&](Index i) { return dataset_.offset.values[i * classes_ + k]; };
@@ -46,7 +45,7 @@ class LocalData final : public Data {
       summary.response.complement.push_back(weights_.mean_of([&](Index i) { return 1 - y(i); }));
       summary.response.offset.push_back(dataset_.offset.absent() ? 0 : weights_.mean_of(offset));
     }
-    summary.unevenness = unevenness();
+
     return summary;
   }
 
@@ -142,6 +141,7 @@ class LocalData final : public Data {
     result = hessian<double>(coefficients, lane, unit);
   }
 
+  Factoring* factoring() override { return this; }
   void factors(const Table<double>& coefficients, const Wide& unit,
                Factors<float>& result) override {
     fill_factors(coefficients, unit, result);
@@ -187,19 +187,20 @@ class LocalData final : public Data {
     std::vector<double> y, weights, shift;
   };
 
-  double unevenness() const {
-    double lightest = 1, most_y = 1, low = kInfinity, high = -kInfinity;
+  Extremes extremes() const {
+    Extremes most{weights_.largest};
+    double lightest = 1;
     for (Index i = 0; i < n_; ++i) {
       if (weights_.shares[i] == 0) continue;
       lightest = lesser(lightest, weights_.shares[i]);
-      most_y = greater(most_y, dataset_.y.values[i * classes_]);
+      most.y = greater(most.y, dataset_.y.values[i * classes_]);
       for (Index v = i * classes_; !dataset_.offset.absent() && v < (i + 1) * classes_; ++v) {
-        low = lesser(low, dataset_.offset.values[v]);
-        high = greater(high, dataset_.offset.values[v]);
+        most.offset = greater(most.offset, dataset_.offset.values[v]);
+        most.minus_offset = greater(most.minus_offset, -dataset_.offset.values[v]);
       }
     }
-    return std::log(weights_.shares[weights_.heaviest] / lightest * most_y) +
-           std::max(high - low, 0.0);
+    most.inverse_weight = weights_.shares[weights_.heaviest] / lightest / most.weight;
+    return most;
   }
 
   ResponseRows rows_from(Index first) const {
@@ -357,9 +358,10 @@ class LocalData final : public Data {
 
 }  // namespace
 
-std::unique_ptr<Data> local_data(const Dataset& dataset, const std::vector<Index>& left_out,
-                                 const Family& family, Team& team) {
-  return std::make_unique<LocalData>(dataset, left_out, family, team);
+std::unique_ptr<Data> local_data(const Dataset& dataset, Weights weights, const Family& family,
+                                 Team& team, Visits visits) {
+  if (weights.total == 0) refuse_zero_weights();
+  return std::make_unique<LocalData>(dataset, std::move(weights), family, team, visits);
 }
 
 }  // namespace lambdapath::engine

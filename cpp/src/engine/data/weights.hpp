@@ -10,6 +10,7 @@ namespace lambdapath::engine {
 struct Weights {
   std::vector<double> shares;  // They sum to 1.
   double total = 0;            // Before scaling.
+  double largest = 0;
   Index heaviest = 0;
 
   // Exact if value_at is constant on the rows of positive weight.
@@ -26,7 +27,11 @@ struct Weights {
   }
 };
 
-// `given`, or ones, with zeros for the rows `left_out`.
+[[noreturn]] inline void refuse_zero_weights() {
+  throw InputError("weights are zero on every training row");
+}
+
+// `given`, or ones, with zeros for the rows `left_out`. If none is left, the total is 0.
 inline Weights training_weights(const TableView& given, Index n,
                                 const std::vector<Index>& left_out) {
   Weights weights;
@@ -34,8 +39,8 @@ inline Weights training_weights(const TableView& given, Index n,
   if (!given.absent()) std::copy_n(given.values, n, weights.shares.begin());
   for (const Index row : left_out) weights.shares[row] = 0;
   auto shares = Eigen::ArrayXd::Map(weights.shares.data(), n);
-  const double largest = shares.maxCoeff(&weights.heaviest);
-  if (largest == 0) throw InputError("weights are zero on every training row");
+  const double largest = weights.largest = shares.maxCoeff(&weights.heaviest);
+  if (largest == 0) return weights;
   shares /= largest;  // First, so that the sum cannot overflow.
   // In order, because a vectorised sum would depend on the alignment of the array.
   double sum = 0;

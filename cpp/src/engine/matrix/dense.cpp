@@ -73,8 +73,12 @@ class DenseTile final : public Tile {
 
 class DenseDesign final : public Design {
  public:
-  DenseDesign(const MatrixView& x, const double* weights, Team& team)
-      : x_(x), weights_(weights), team_(team), tiles_(team.size()) {}
+  DenseDesign(const MatrixView& x, const double* weights, Team& team, Visits visits)
+      : x_(x),
+        weights_(weights),
+        team_(team),
+        keeps_copies_(visits == Visits::many),
+        tiles_(team.size()) {}
 
   Moments moments() override { return dense_moments(x_, weights_, team_); }
 
@@ -85,7 +89,7 @@ class DenseDesign final : public Design {
       groups_[g].assign(&columns_[g * kBlockRows], length(columns_) - g * kBlockRows);
     }
     const double budget = clip(kCacheShare * size().bytes, kLeastCacheBytes, kMostCacheBytes);
-    if (size().entries * sizeof(double) <= budget) {
+    if (keeps_copies_ && size().entries * sizeof(double) <= budget) {
       fill_cache(cache_.empty() ? std::vector<Column>{} : before);
     } else {
       cache_.clear();
@@ -128,7 +132,7 @@ class DenseDesign final : public Design {
       Buffer<double> sums;
     };
     std::vector<Workspace> workspaces(team_.size());
-    const bool sketching = !sketch_ && Sketch::pays_for(x_);
+    const bool sketching = keeps_copies_ && !sketch_ && Sketch::pays_for(x_);
     if (sketching) sketch_.emplace(x_);
     team_.run(divide_up(x_.columns, kBlockRows), size().scan_cycles, [&](Index g, int worker) {
       auto& [group, square, part, sums] = workspaces[worker];
@@ -225,6 +229,7 @@ class DenseDesign final : public Design {
   MatrixView x_;
   const double* weights_;
   Team& team_;
+  bool keeps_copies_;
   std::vector<Column> columns_;
   std::vector<ColumnGroup> groups_;
   std::vector<Buffer<double>> cache_;  // Column-major tiles, or none.
@@ -234,8 +239,9 @@ class DenseDesign final : public Design {
 
 }  // namespace
 
-std::unique_ptr<Design> dense_design(const MatrixView& x, const double* weights, Team& team) {
-  return std::make_unique<DenseDesign>(x, weights, team);
+std::unique_ptr<Design> dense_design(const MatrixView& x, const double* weights, Team& team,
+                                     Visits visits) {
+  return std::make_unique<DenseDesign>(x, weights, team, visits);
 }
 
 }  // namespace lambdapath::engine

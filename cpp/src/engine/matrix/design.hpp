@@ -116,12 +116,18 @@ class Design {
   virtual DesignSize size() const = 0;
 };
 
+// How often the rows will be read. Working copies pay only for many visits.
+enum class Visits { one, many };
+
 // `weights` sum to 1. They, x and the team must outlive the design.
-std::unique_ptr<Design> dense_design(const MatrixView& x, const double* weights, Team& team);
+std::unique_ptr<Design> dense_design(const MatrixView& x, const double* weights, Team& team,
+                                     Visits visits);
 std::unique_ptr<Design> sparse_design(const MatrixView& x, const double* weights, Team& team);
 
-inline std::unique_ptr<Design> design_of(const MatrixView& x, const double* weights, Team& team) {
-  return (x.storage == Storage::dense ? dense_design : sparse_design)(x, weights, team);
+inline std::unique_ptr<Design> design_of(const MatrixView& x, const double* weights, Team& team,
+                                         Visits visits) {
+  return x.storage == Storage::dense ? dense_design(x, weights, team, visits)
+                                     : sparse_design(x, weights, team);
 }
 
 }  // namespace lambdapath::engine

@@ -41,6 +41,11 @@ struct Sums {
       {column});
 }
 
+void require_spread(double sd, double spread, Index column) {
+  if (sd > 1e-305 && spread < 1e305) return;
+  throw InputError(message("x has a spread outside 1e-305 to 1e305 in column ", column), {column});
+}
+
 Index heaviest_row(const double* weights, Index n) {
   return std::max_element(weights, weights + n) - weights;
 }
@@ -60,10 +65,7 @@ ColumnMoments careful_moments(const ValueAt& at, const double* weights, Index n,
     if (weights[i] > 0) sums.add(weights[i], (at(i) - origin) / spread);
   }
   const ColumnMoments moments = sums.moments(origin, spread);
-  if (!(moments.sd > 1e-305 && spread < 1e305)) {
-    throw InputError(message("x has a spread outside 1e-305 to 1e305 in column ", column),
-                     {column});
-  }
+  require_spread(moments.sd, spread, column);
   return moments;
 }
 
@@ -191,6 +193,16 @@ Moments sparse_moments(const MatrixView& x, const double* weights, Team& team) {
     }
   });
   return moments;
+}
+
+ColumnMoments pooled(const ColumnMoments& first, const ColumnMoments& second, double share,
+                     Index column) {
+  const double gap = (second.origin - first.origin) + (second.offset - first.offset);
+  const double sd =
+      std::hypot(std::hypot(std::sqrt(1 - share) * first.sd, std::sqrt(share) * second.sd),
+                 std::sqrt(share * (1 - share)) * gap);
+  if (gap != 0) require_spread(sd, std::abs(gap), column);
+  return {first.origin, first.offset + share * gap, sd};
 }
 
 void require_finite(const MatrixView& x, const char* name) {

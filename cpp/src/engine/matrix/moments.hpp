@@ -22,6 +22,10 @@ using Moments = std::vector<ColumnMoments>;
 Moments dense_moments(const MatrixView& x, const double* weights, Team& team);
 Moments sparse_moments(const MatrixView& x, const double* weights, Team& team);
 
+// The moments of two sets of rows together, where the second has `share` of the weight.
+ColumnMoments pooled(const ColumnMoments& first, const ColumnMoments& second, double share,
+                     Index column);
+
 // Throws InputError, naming `name`, at the first NaN or infinity.
 void require_finite(const MatrixView& x, const char* name);
 

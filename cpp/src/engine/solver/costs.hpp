@@ -25,7 +25,11 @@ struct Costs {
     gram_step = 0.6 * squares + bookkeeping;
     factored_step = entries * (size.sparse ? 8 : 2.5) + bookkeeping;
     gram_fits = sizeof(float) * squares <= std::max(kLeastGramBytes, size.bytes / 16) &&
-                variables <= kMostVariables;
+                variables <= kMostGramVariables;
+    if (problem.data.factoring() == nullptr) {
+      gram_fits = true;
+      factored_step = kInfinity;
+    }
   }
 
   // A typical outer step takes kInnerSteps inner ones. A Gram matrix lasts for a few outer steps,
@@ -37,7 +41,6 @@ struct Costs {
 
   static constexpr double kInnerSteps = 8;
   static constexpr double kLeastGramBytes = 36e6;
-  static constexpr double kMostVariables = 4000;  // A Cholesky factor then takes under a second.
 };
 
 }  // namespace lambdapath::engine

@@ -29,7 +29,7 @@ Problem::Problem(Data& data, const Options& options, Team& team)
   rows = summary.rows;
   columns = length(summary.columns);
   total_weight = summary.total_weight;
-  unevenness = summary.unevenness;
+  unevenness = summary.extremes.unevenness();
   shift = family.null_links(summary.response, options.intercept);
   classes = length(shift);
   for (Index k = 0; k < classes; ++k) {

@@ -48,7 +48,7 @@ class Problem {
   Index columns = 0;
   Index classes = 1;
   double total_weight = 0;
-  double unevenness = 0;  // See Summary.
+  double unevenness = 0;  // See Extremes.
   double ridge_divisor = 1;
   double least_yardstick = kInfinity;  // Over the penalised columns.
   std::vector<double> shift;           // See ResponseRows.

@@ -17,7 +17,7 @@ constexpr double kAdverseShare = 1e-9;  // A direction with less adverse movemen
 constexpr double kNamedShare = 1e-4;    // Columns with less of the direction are not named.
 constexpr int kStride = 6;              // Steps that are also tried together.
 constexpr int kStepsPastConvergence = 30;
-constexpr double kMostUnevenness = 8;  // See Summary::unevenness.
+constexpr double kMostUnevenness = 8;  // See Extremes::unevenness.
 
 bool separates(const Movement& movement) {
   return movement.largest > 0 && movement.adverse <= kAdverseShare * movement.largest;

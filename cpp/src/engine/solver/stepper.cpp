@@ -43,7 +43,8 @@ class ModelStepper : public Stepper {
       : problem_(problem), gram_(problem.team), factored_(problem.team) {}
 
   Hessian<T>& factored_at(const Iterate& at) {
-    problem_.data.factors(at.coefficients, Model<T>::curvature_unit(at), factored_.factors);
+    problem_.data.factoring()->factors(at.coefficients, Model<T>::curvature_unit(at),
+                                       factored_.factors);
     factored_.prepare();
     return factored_;
   }
