@@ -197,7 +197,7 @@ def test_a_killed_worker_changes_nothing(cluster, monkeypatch):
 
 def test_an_interrupt_ends_every_solver(monkeypatch):
     def interrupt(count):
-        if count == 25:
+        if count == 10:
             raise KeyboardInterrupt
 
     passes_of(monkeypatch, interrupt)

@@ -220,7 +220,7 @@ def glmnet(
 ) -> GlmnetPath:
     """Fit a lasso, ridge or elastic-net model at each of a falling sequence of lambdas.
 
-    x: a dense or sparse matrix, a data frame or a Dask array; or an R formula, with its frame as `y`.
+    x: a dense, sparse or Dask matrix, or a data frame; or an R formula, with its frame as `y`.
     y: numbers; for binomial and multinomial, labels or a column of counts for each class.
     family: "gaussian", "binomial", "poisson" or "multinomial".
     alpha: the share of the penalty that is L1, from 0 (ridge) to 1 (lasso).

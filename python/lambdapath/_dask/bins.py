@@ -18,7 +18,7 @@ _CORE, _REACH = 0.1, 100.0
 _SATURATED = 40.0  # Beyond this link a probability is 0 or 1, so outliers stop counting in the sd.
 
 
-class TestRows(NamedTuple):
+class TestedRows(NamedTuple):
     """The rows of one chunk that a fold tests, and their weights."""
 
     problem: LocalProblem
@@ -26,7 +26,7 @@ class TestRows(NamedTuple):
     weights: Floats
 
 
-def link_moments(test: TestRows, models: FoldModels) -> Floats:
+def link_moments(test: TestedRows, models: FoldModels) -> Floats:
     """Return (3, M): the sums of the links to the powers 0, 1 and 2."""
     sums = np.zeros((3, models.table.shape[2]))
     for _, links in models.links(test.problem, test.rows):
@@ -45,7 +45,7 @@ class Bins:
         mean, mean_square = moments[1:] / np.maximum(moments[0], 1)
         return cls(mean, _CORE * np.sqrt(np.maximum(mean_square - mean**2, 1e-14)))
 
-    def count(self, test: TestRows, models: FoldModels) -> NDArray[Any]:
+    def count(self, test: TestedRows, models: FoldModels) -> NDArray[Any]:
         """Return (M, N_BINS): the class weights in each bin of each model's link."""
         counts = np.zeros((len(self.centre), N_BINS), dtype=np.complex128)
         pairs = class_weights(test.problem.response.y[test.rows, 0], test.weights)

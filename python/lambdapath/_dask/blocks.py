@@ -59,6 +59,10 @@ class Layout:
             for start, *own in zip(self.starts, *blocks, strict=True)
         ]
 
+    def distinct(self, unique: Callable[[Any], T], blocks: Sequence[Any]) -> T:
+        """Return unique(the whole array), from unique(each block)."""
+        return total(self.map(unique, blocks), lambda *both: unique(np.concatenate(both)))
+
 
 class _Opaque:
     """Keeps Dask from searching a value for tasks."""
@@ -97,7 +101,7 @@ def gathered(parts: Sequence[Any]) -> list[Any]:
 
 
 def kept(parts: Sequence[Any]) -> list[Any]:
-    """Compute parts once. A cluster spills to disk what does not fit, and rebuilds what it loses."""
+    """Compute parts once. A cluster spills what does not fit, and rebuilds what it loses."""
     return list(dask.persist(*parts))
 
 

@@ -59,17 +59,14 @@ class ChunkedProblem(Problem):
             return None
         parts = self.layout.map(_class_totals, self.rows, shared=[self.largest_weight])
         totals: Floats = total(parts, np.add)
-        return totals / totals.sum()
+        return totals / float(totals.sum())
 
     def solve(
         self, options: Sequence[_engine.Options], folds: Sequence[Fold], progress: Progress
     ) -> list[list[_engine.Path]]:
         done: dict[tuple[int, int], int] = {}
-        planned = [
-            len(self.options["lambdas"])
-            if self.options["lambdas"] is not None
-            else self.options["n_lambda"]
-        ] * len(options)
+        given = self.options["lambdas"]
+        planned = [self.options["n_lambda"] if given is None else len(given)] * len(options)
 
         def solver(
             path: int, fold: int, exchange: Exchange, poll: Callable[[], None]
@@ -183,16 +180,12 @@ def _classes(y: Any, layout: Layout, labels: list[Any], family: str) -> NDArray[
     if len(shape) == 2 and shape[1] > 1:
         columns = np.array(list(y.columns), dtype=object) if is_frame(y) else np.arange(shape[1])
         return classes_of(columns, None, family)
-    return classes_of(total(layout.map(_some_labels, labels), _union), y, family)
+    return classes_of(layout.distinct(_some_labels, labels), y, family)
 
 
 def _some_labels(y: Any) -> NDArray[Any]:
     """The distinct labels, or enough of them to show that there are too many."""
     return distinct_labels(y)[0][: MAX_CLASSES + 1]
-
-
-def _union(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
-    return _some_labels(np.concatenate([first, second]))
 
 
 def _encode(family: str, classes: Any, y: Any, weights: Any, offset: Any) -> Rows:

@@ -29,7 +29,7 @@ from .._folds import (
 from .._measures import RANK_SCORES
 from .._path import GlmnetPath
 from .._scoring import FoldModels, FoldScores, score_fold
-from .bins import Bins, TestRows, link_moments, rank_scores
+from .bins import Bins, TestedRows, link_moments, rank_scores
 from .blocks import as_dask_array, gathered, kept, total
 from .problem import ChunkedProblem, Fold, Rows, held_out_rows
 
@@ -111,7 +111,7 @@ def _each_fold(
         for fold, own in zip(folds, arguments, strict=True):
             tested = held_out_rows(codes, fold)
             tested = tested[weights[tested] > 0]
-            results.append(function(TestRows(problem, tested, weights[tested]), *own))
+            results.append(function(TestedRows(problem, tested, weights[tested]), *own))
     return results
 
 
@@ -119,11 +119,11 @@ def _add_each(first: list[Any], second: list[Any]) -> list[Any]:
     return [a + b for a, b in zip(first, second, strict=True)]
 
 
-def _score(test: TestRows, models: FoldModels, names: list[str], with_norms: bool) -> FoldScores:
+def _score(test: TestedRows, models: FoldModels, names: list[str], with_norms: bool) -> FoldScores:
     return score_fold(test.problem, models, test.rows, test.weights, names, with_norms=with_norms)
 
 
-def _count(test: TestRows, models: FoldModels, bins: Bins) -> NDArray[Any]:
+def _count(test: TestedRows, models: FoldModels, bins: Bins) -> NDArray[Any]:
     return bins.count(test, models)
 
 
@@ -139,7 +139,7 @@ def chunked_trial(problem: ChunkedProblem, request: FoldRequest, keep: bool) -> 
     layout = problem.layout
     if request.fold_id is not None:
         given = kept(layout.blocks(as_dask_array(request.fold_id, "fold_id"), "fold_id"))
-        labels = total(layout.map(_some_labels, given), _union)
+        labels = layout.distinct(_some_folds, given)
         require_two_folds(labels)
         check_count(len(labels), "fold_id")
         return ChunkedTrial(problem, kept(layout.map(_coded, given, shared=[labels])), labels, 1)
@@ -155,12 +155,8 @@ def chunked_trial(problem: ChunkedProblem, request: FoldRequest, keep: bool) -> 
     return ChunkedTrial(problem, codes, np.arange(n_folds, dtype=FOLD_TYPE), repeats)
 
 
-def _some_labels(fold_id: Any) -> NDArray[Any]:
+def _some_folds(fold_id: Any) -> NDArray[Any]:
     return encode_labels(label_vector(fold_id, "fold_id"), "fold_id")[0][: MAX_FOLDS + 1]
-
-
-def _union(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
-    return _some_labels(np.concatenate([first, second]))
 
 
 def _coded(labels: NDArray[Any], fold_id: Any) -> Codes:
