@@ -27,7 +27,8 @@ PathData fit_fold(const Dataset& data, const Options& options, const Folds& left
 }  // namespace
 
 std::vector<PathData> fit(const Dataset& data, const Options& options, const Folds& left_out) {
-  const CheckedMatrix x(data.x);
+  CheckedMatrix x(data.x);
+  x.compress_if_mostly_zero();
   const Dataset checked{x.view(), data.y, data.weights, data.offset};
   check_dataset(checked, options.family);
   check_options(options, data.x.columns, data.y.columns);

@@ -4,12 +4,27 @@
 #include <limits>
 #include <numeric>
 
+#include "engine/matrix/elements.hpp"
 #include "message.hpp"
 
 namespace lambdapath {
 namespace {
 
 constexpr Index kLargestIndex = std::numeric_limits<std::int32_t>::max();
+
+constexpr double kMostDensity = 1.0 / 6;  // Above it, dense kernels are as fast.
+constexpr Index kSample = 1024;
+
+// The share of non-zeros among entries that are spread evenly over the rows and the columns.
+template <typename S>
+double sampled_density(const MatrixView& x, const S* values) {
+  Index found = 0;
+  for (Index s = 0; s < kSample; ++s) {
+    const Index row = x.rows * s / kSample, column = x.columns * (s * 633 % kSample) / kSample;
+    found += values[row * x.row_stride + column * x.column_stride] != 0;
+  }
+  return static_cast<double>(found) / kSample;
+}
 
 bool by_columns(const MatrixView& x) { return x.storage == Storage::compressed_columns; }
 Index outer_size(const MatrixView& x) { return by_columns(x) ? x.columns : x.rows; }
@@ -62,6 +77,38 @@ CheckedMatrix::CheckedMatrix(const MatrixView& x) : view_(x) {
   transpose_storage();
 }
 
+void CheckedMatrix::compress_if_mostly_zero() {
+  const MatrixView x = view_;
+  const double size = static_cast<double>(x.rows) * static_cast<double>(x.columns);
+  if (x.storage != Storage::dense || size < 16 * kSample || x.rows > kLargestIndex) return;
+  const auto most = static_cast<Index>(std::min(kMostDensity * size, engine::copy_budget(x) / 24));
+  const bool by_rows = engine::is_row_major(x);
+  const Index lines = by_rows ? x.rows : x.columns, count = by_rows ? x.columns : x.rows;
+  const Index stride = by_rows ? x.column_stride : x.row_stride;
+  engine::with_elements(x, [&](const auto* line) {
+    if (sampled_density(x, line) * size > static_cast<double>(most)) return;
+    std::vector<std::int32_t> starts{0}, indices(most + 1);
+    std::vector<double> values(most + 1);
+    Index end = 0;
+    for (Index outer = 0; outer < lines;
+         ++outer, line += by_rows ? x.row_stride : x.column_stride) {
+      for (Index inner = 0; inner < count; ++inner) {
+        indices[end] = static_cast<std::int32_t>(inner);
+        values[end] = line[inner * stride];
+        end += line[inner * stride] != 0;
+        if (end > most) return;
+      }
+      starts.push_back(static_cast<std::int32_t>(end));
+    }
+    values.resize(end);
+    starts_.swap(starts);
+    indices_.swap(indices);
+    values_.swap(values);
+    view_own_arrays(by_rows ? Storage::compressed_rows : Storage::compressed_columns);
+    if (by_rows) transpose_storage();
+  });
+}
+
 // From compressed rows to compressed columns or back, by a counting sort that adds up repeats.
 void CheckedMatrix::transpose_storage() {
   const MatrixView x = view_;
@@ -89,7 +136,12 @@ void CheckedMatrix::transpose_storage() {
   starts_.swap(starts);
   indices_.swap(indices);
   values_.swap(values);
-  view_.storage = by_columns(x) ? Storage::compressed_rows : Storage::compressed_columns;
+  view_own_arrays(by_columns(x) ? Storage::compressed_rows : Storage::compressed_columns);
+}
+
+void CheckedMatrix::view_own_arrays(Storage storage) {
+  view_.storage = storage;
+  view_.element = Element::float64;
   view_.starts = starts_.data();
   view_.indices = indices_.data();
   view_.values = values_.data();

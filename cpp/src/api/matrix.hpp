@@ -18,8 +18,12 @@ class CheckedMatrix {
 
   const MatrixView& view() const { return view_; }
 
+  // Switches to a compressed copy of a dense matrix that is mostly zeros, if the copy is small.
+  void compress_if_mostly_zero();
+
  private:
   void transpose_storage();
+  void view_own_arrays(Storage storage);
 
   MatrixView view_;
   std::vector<std::int32_t> starts_, indices_;

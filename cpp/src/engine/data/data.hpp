@@ -52,11 +52,9 @@ struct Movement {
   double adverse = 0;  // See Family::adverse_part.
 };
 
-// The rows' curvature and coupling (see RowTerms) for every lane, with the selected columns.
+// The rows' curvature and coupling (see RowTerms) for every lane.
 template <typename T>
 struct Factors {
-  std::shared_ptr<const PackedColumns> columns;
-  Index predictors = 1;
   Table<T> curvature;
   Table<T> coupling;
 };
@@ -64,10 +62,14 @@ struct Factors {
 // The Hessian of every lane, divided by `unit`, in factored form.
 class Factoring {
  public:
-  virtual void factors(const Table<double>& coefficients, const Wide& unit,
-                       Factors<float>& result) = 0;
-  virtual void factors(const Table<double>& coefficients, const Wide& unit,
-                       Factors<double>& result) = 0;
+  // As Data::evaluate on all lanes, keeping the rows' factors.
+  virtual Evaluation evaluate(const Table<double>& coefficients, const Wide& unit,
+                              Factors<float>& factors) = 0;
+  virtual Evaluation evaluate(const Table<double>& coefficients, const Wide& unit,
+                              Factors<double>& factors) = 0;
+
+  // Valid until the next Data::select.
+  virtual const PackedColumns& packed_columns() = 0;
 
  protected:
   ~Factoring() = default;

@@ -75,29 +75,8 @@ class LocalData final : public Data, private Factoring {
   }
 
   Evaluation evaluate(const Table<double>& coefficients, int lanes) override {
-    const Index width = lanes > kHalfLanes ? kLanes : kHalfLanes;
-    const Index chunks = chunks_for(size().entries * classes_ / (200.0 * variables_));
-    std::vector<Totals> totals(chunks);
-    gradients_.resize(std::max(chunks, length(gradients_)));
-    for (Index chunk = 0; chunk < chunks; ++chunk) gradients_[chunk].assign(variables_ * width, 0);
-    pass(narrowed(coefficients, 0, width), width, {0, blocks(), chunks},
-         [&](Index chunk, const Block& block) {
-           family_.evaluate(block.rows, block.terms, totals[chunk]);
-           block.tile.backward(block.terms.eta, classes_ * width, gradients_[chunk].data());
-         });
-
-    Evaluation result;
-    set_zero(result.gradient, variables_);
-    for (Index chunk = 0; chunk < chunks; ++chunk) {
-      result += totals[chunk];
-      const double* part = gradients_[chunk].data();
-      for (Lanes<double>& sum : result.gradient) {
-        sum.head<kHalfLanes>() += Half::Map(part);
-        if (width == kLanes) sum.tail<kHalfLanes>() += Half::Map(part + kHalfLanes);
-        part += width;
-      }
-    }
-    return result;
+    return evaluate_with(coefficients, lanes > kHalfLanes ? kLanes : kHalfLanes,
+                         [](const Block&) {});
   }
 
   // Each column has unit weighted norm, so by Cauchy and Schwarz the terms of its gradient sum to
@@ -142,13 +121,17 @@ class LocalData final : public Data, private Factoring {
   }
 
   Factoring* factoring() override { return this; }
-  void factors(const Table<double>& coefficients, const Wide& unit,
-               Factors<float>& result) override {
-    fill_factors(coefficients, unit, result);
+  Evaluation evaluate(const Table<double>& coefficients, const Wide& unit,
+                      Factors<float>& factors) override {
+    return evaluate_keeping(coefficients, unit, factors);
   }
-  void factors(const Table<double>& coefficients, const Wide& unit,
-               Factors<double>& result) override {
-    fill_factors(coefficients, unit, result);
+  Evaluation evaluate(const Table<double>& coefficients, const Wide& unit,
+                      Factors<double>& factors) override {
+    return evaluate_keeping(coefficients, unit, factors);
+  }
+  const PackedColumns& packed_columns() override {
+    if (!packed_) packed_ = design_->pack();
+    return *packed_;
   }
 
   Movement movement(const Table<double>& change) override {
@@ -252,6 +235,7 @@ class LocalData final : public Data, private Factoring {
   template <typename Visit>
   void pass(const double* coefficients, Index width, Span span, const Visit& visit) {
     const Index size = kBlockRows * classes_ * width;
+    const Multiplier multiplier(coefficients, variables_ / classes_, classes_ * width);
     team_.run(span.chunks, pass_cycles(), [&](Index chunk, int worker) {
       Buffer<double>& scratch = scratch_[worker];
       scratch.resize(3 * kBlockRows * classes_ * kLanes);
@@ -263,7 +247,7 @@ class LocalData final : public Data, private Factoring {
 
         Tile& tile = design_->tile(span.first_block + b, worker);
         std::fill_n(terms.eta, size, 0);
-        tile.forward(coefficients, classes_ * width, terms.eta);
+        tile.forward(multiplier, terms.eta);
         visit(chunk, Block{first, rows_from(first), tile, terms});
       }
     });
@@ -312,29 +296,48 @@ class LocalData final : public Data, private Factoring {
     return result;
   }
 
-  template <typename T>
-  void fill_factors(const Table<double>& coefficients, const Wide& unit, Factors<T>& result) {
-    if (!packed_) {
-      result.columns.reset();
-      packed_ = std::make_shared<const PackedColumns>(design_->pack());
+  template <typename Visit>
+  Evaluation evaluate_with(const Table<double>& coefficients, Index width, const Visit& visit) {
+    const Index chunks = chunks_for(size().entries * classes_ / (200.0 * variables_));
+    std::vector<Totals> totals(chunks);
+    gradients_.resize(std::max(chunks, length(gradients_)));
+    for (Index chunk = 0; chunk < chunks; ++chunk) gradients_[chunk].assign(variables_ * width, 0);
+    pass(narrowed(coefficients, 0, width), width, {0, blocks(), chunks},
+         [&](Index chunk, const Block& block) {
+           family_.evaluate(block.rows, block.terms, totals[chunk]);
+           visit(block);
+           block.tile.backward(block.terms.eta, classes_ * width, gradients_[chunk].data());
+         });
+
+    Evaluation result;
+    set_zero(result.gradient, variables_);
+    for (Index chunk = 0; chunk < chunks; ++chunk) {
+      result += totals[chunk];
+      const double* part = gradients_[chunk].data();
+      for (Lanes<double>& sum : result.gradient) {
+        sum.head<kHalfLanes>() += Half::Map(part);
+        if (width == kLanes) sum.tail<kHalfLanes>() += Half::Map(part + kHalfLanes);
+        part += width;
+      }
     }
-    result.columns = packed_;
-    result.predictors = classes_;
+    return result;
+  }
+
+  template <typename T>
+  Evaluation evaluate_keeping(const Table<double>& coefficients, const Wide& unit,
+                              Factors<T>& result) {
     result.curvature.resize(n_ * classes_);
     result.coupling.resize(classes_ > 1 ? n_ * classes_ : 0);
     const Wide inverse_unit = unit.inverse(), root = inverse_unit.sqrt();
-    pass(coefficients.front().data(), kLanes, {0, blocks(), chunks_for(kMostChunks)},
-         [&](Index /*chunk*/, const Block& block) {
-           Totals unused;
-           family_.evaluate(block.rows, block.terms, unused);
-           for (Index v = 0; v < block.rows.count * classes_; ++v) {
-             const Index at = block.first * classes_ + v;
-             to_single(Wide::Map(block.terms.curvature + v * kLanes) * inverse_unit,
-                       result.curvature[at]);
-             if (classes_ > 1)
-               to_single(Wide::Map(block.terms.coupling + v * kLanes) * root, result.coupling[at]);
-           }
-         });
+    return evaluate_with(coefficients, kLanes, [&](const Block& block) {
+      for (Index v = 0; v < block.rows.count * classes_; ++v) {
+        const Index at = block.first * classes_ + v;
+        to_single(Wide::Map(block.terms.curvature + v * kLanes) * inverse_unit,
+                  result.curvature[at]);
+        if (classes_ > 1)
+          to_single(Wide::Map(block.terms.coupling + v * kLanes) * root, result.coupling[at]);
+      }
+    });
   }
 
   Dataset dataset_;
@@ -348,7 +351,7 @@ class LocalData final : public Data, private Factoring {
   std::vector<double> shift_;
   std::optional<PlainRows> plain_;
   Index variables_ = 0;
-  std::shared_ptr<const PackedColumns> packed_;
+  std::optional<PackedColumns> packed_;
 
   std::vector<Buffer<double>> scratch_;    // One for each worker.
   std::vector<Buffer<double>> gradients_;  // One for each chunk.

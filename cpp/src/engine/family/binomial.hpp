@@ -2,11 +2,11 @@
 #pragma once
 
 #include "engine/family/univariate.hpp"
-#include "engine/simd/math.hpp"
 
 namespace lambdapath::engine {
 
 struct BinomialRow {
+  static constexpr bool kHasOdds = true;
   double y, fixed, entropy = 0;
 
   BinomialRow(double y, double fixed) : y(y), fixed(fixed) {
@@ -14,15 +14,12 @@ struct BinomialRow {
   }
 
   // Written in the less likely class, whose probability keeps its precision however small it is.
-  UnitTerms at(double eta) const {
+  UnitTerms at(double eta, double odds) const {
     const double link = eta + fixed, size = std::abs(link);
-    const double odds = exponential(-size).value();
-    const OnePlus total = one_plus(odds);
-    const double unlikely = odds * total.reciprocal;
+    const double likely = 1 / (1 + odds), unlikely = odds * likely;
     const double observed = link > 0 ? 1 - y : y;
     const double excess = unlikely - observed;
-    return {observed * size + (total.log - entropy), link > 0 ? -excess : excess,
-            unlikely * total.reciprocal};
+    return {observed * size - entropy, link > 0 ? -excess : excess, unlikely * likely};
   }
 };
 

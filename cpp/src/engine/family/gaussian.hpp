@@ -6,11 +6,12 @@
 namespace lambdapath::engine {
 
 struct GaussianRow {
+  static constexpr bool kHasOdds = false;
   double target;
 
   GaussianRow(double y, double fixed) : target(y - fixed) {}
 
-  UnitTerms at(double eta) const {
+  UnitTerms at(double eta, double /*odds*/) const {
     const double error = eta - target;
     return {error * error / 2, error, 1};
   }

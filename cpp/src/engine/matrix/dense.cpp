@@ -6,9 +6,6 @@
 namespace lambdapath::engine {
 namespace {
 
-constexpr double kCacheShare = 0.25;  // Of the size of x,
-constexpr double kLeastCacheBytes = 24e6;
-constexpr double kMostCacheBytes = 192e6;  // which may be a file far larger than memory.
 constexpr Index kScanHeight = 512 * kBlockRows;
 
 class DenseTile final : public Tile {
@@ -17,10 +14,17 @@ class DenseTile final : public Tile {
   std::vector<Prefetcher> ahead;        // For the same squares of the next block.
   Buffer<double> storage;
 
-  void forward(const double* coefficients, Index width, double* eta) override {
-    for (Index s = 0; s < length(squares); ++s) {
-      squares[s].multiply({coefficients + s * kBlockRows * width, width}, width, {eta, width},
-                          ahead[s]);
+  void forward(const Multiplier& coefficients, double* eta) override {
+    const Index width = coefficients.width;
+    const std::vector<Index>& used = coefficients.used;
+    for (Index s = 0, done = 0; s < length(squares); ++s) {
+      const Index first = s * kBlockRows;
+      const Index end =
+          std::lower_bound(used.begin(), used.end(), first + kBlockRows) - used.begin();
+      squares[s].multiply(
+          end - done, [chosen = used.data() + done, first](Index k) { return chosen[k] - first; },
+          {coefficients.used_values.data() + done * width, width}, width, {eta, width}, ahead[s]);
+      done = end;
     }
   }
 
@@ -88,8 +92,7 @@ class DenseDesign final : public Design {
     for (Index g = 0; g < length(groups_); ++g) {
       groups_[g].assign(&columns_[g * kBlockRows], length(columns_) - g * kBlockRows);
     }
-    const double budget = clip(kCacheShare * size().bytes, kLeastCacheBytes, kMostCacheBytes);
-    if (keeps_copies_ && size().entries * sizeof(double) <= budget) {
+    if (keeps_copies_ && size().entries * sizeof(double) <= copy_budget(x_)) {
       fill_cache(cache_.empty() ? std::vector<Column>{} : before);
     } else {
       cache_.clear();
@@ -118,7 +121,7 @@ class DenseDesign final : public Design {
       const Index span = group.columns[group.count - 1].index + 1 - first;
       if (span <= 2 * group.count) {
         tile.ahead[g] = prefetch_square(x_, rows.first + kBlockRows, first, span,
-                                        divide_up(4 * span, group.count));
+                                        divide_up(6 * span, group.count));
       }
     }
     return tile;

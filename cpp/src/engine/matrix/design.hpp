@@ -24,13 +24,32 @@ struct Column {
   double inverse_scale = 1;
 };
 
+// Coefficients for the selected columns, `width` to each, and again without the rows that are all
+// 0.
+struct Multiplier {
+  const double* values;
+  Index width;
+  std::vector<Index> used;
+  Buffer<double> used_values;
+
+  Multiplier(const double* values, Index columns, Index width) : values(values), width(width) {
+    used.reserve(columns);
+    for (Index j = 0; j < columns; ++j) {
+      if ((Eigen::ArrayXd::Map(values + j * width, width) != 0).any()) used.push_back(j);
+    }
+    used_values.reserve(used.size() * width);
+    for (const Index j : used)
+      used_values.insert(used_values.end(), values + j * width, values + (j + 1) * width);
+  }
+};
+
 // One block of rows of the m selected columns, Z. Arrays are row-major, `width` values to a row.
 class Tile {
  public:
   virtual ~Tile() = default;
 
   // eta += Z coefficients
-  virtual void forward(const double* coefficients, Index width, double* eta) = 0;
+  virtual void forward(const Multiplier& coefficients, double* eta) = 0;
 
   // gradient += Z' slopes
   virtual void backward(const double* slopes, Index width, double* gradient) = 0;

@@ -1,10 +1,11 @@
 // Typed access to a MatrixView.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdlib>
+#include <type_traits>
 
-#include "engine/simd/kernel.hpp"
 #include "lambdapath/views.hpp"
 
 namespace lambdapath::engine {
@@ -26,9 +27,9 @@ void with_elements(const MatrixView& x, const Use& use) {
 
 // Calls use(stride), with a constant where that allows vector loads.
 template <typename Use>
-EIGEN_ALWAYS_INLINE void with_stride(Index stride, const Use& use) {
+inline void with_stride(Index stride, const Use& use) {
   if (stride == 1) {
-    use(Fixed<1>{});
+    use(std::integral_constant<Index, 1>{});
   } else {
     use(stride);
   }
@@ -42,6 +43,11 @@ inline Index element_bytes(const MatrixView& x) {
   Index bytes = 0;
   with_elements(x, [&](const auto* values) { bytes = sizeof *values; });
   return bytes;
+}
+
+// The bytes that a working copy of a dense x may take. x may be a file far larger than memory.
+inline double copy_budget(const MatrixView& x) {
+  return std::clamp(0.25 * x.rows * x.columns * element_bytes(x), 24e6, 192e6);
 }
 
 // Column j of a compressed x.

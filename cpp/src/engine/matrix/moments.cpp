@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "engine/matrix/elements.hpp"
+#include "engine/simd/lanes.hpp"
 #include "message.hpp"
 
 namespace lambdapath::engine {
@@ -184,6 +185,7 @@ Moments sparse_moments(const MatrixView& x, const double* weights, Team& team) {
       }
       if (present <= 0.5 && sums.trustworthy()) {
         moments[j] = sums.moments(0);
+        moments[j].present = present;
         continue;
       }
       team.monitor().poll();
@@ -202,7 +204,8 @@ ColumnMoments pooled(const ColumnMoments& first, const ColumnMoments& second, do
       std::hypot(std::hypot(std::sqrt(1 - share) * first.sd, std::sqrt(share) * second.sd),
                  std::sqrt(share * (1 - share)) * gap);
   if (gap != 0) require_spread(sd, std::abs(gap), column);
-  return {first.origin, first.offset + share * gap, sd};
+  return {first.origin, first.offset + share * gap, sd,
+          first.present + share * (second.present - first.present)};
 }
 
 void require_finite(const MatrixView& x, const char* name) {
@@ -229,7 +232,7 @@ void require_finite(const MatrixView& x, const char* name) {
           };
           Index bad = 0;
           for (Index b = 0; b < count; ++b) bad += is_bad(b);
-          for (Index b = 0; bad > 0; ++b) {
+          for (Index b = 0; bad > 0 && b < count; ++b) {
             if (is_bad(b)) refuse_value(name, by_row ? a : b, by_row ? b : a, line[b * stride]);
           }
         }

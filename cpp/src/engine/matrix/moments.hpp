@@ -14,6 +14,7 @@ struct ColumnMoments {
   double origin = 0;
   double offset = 0;
   double sd = 0;
+  double present = 1;  // The share of the weight on its stored entries, where that is under half.
 };
 
 using Moments = std::vector<ColumnMoments>;

@@ -22,7 +22,7 @@ void dense_product(const ProductRequest& request, double* out, Team& team) {
   }
 
   constexpr Index task_rows = kBlocksPerTask * kBlockRows;
-  const double cycles = static_cast<double>(request.row_count) * m * (1 + width / 16);
+  const double cycles = static_cast<double>(request.row_count) * m * (1 + width / 16.0);
   team.run(divide_up(request.row_count, task_rows), cycles, [&](Index task, int /*worker*/) {
     const Index end = std::min(request.row_count, (task + 1) * task_rows);
     Eigen::ArrayXd square(kSquareSize);

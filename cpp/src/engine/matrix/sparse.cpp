@@ -39,9 +39,11 @@ class SparseTile final : public Tile {
   const std::int32_t* positions = nullptr;
   const double* values = nullptr;
 
-  void forward(const double* coefficients, Index width, double* eta) override {
-    for_strips(width, [&](auto strip, Index lane) {
-      using Strip = decltype(strip);
+  void forward(const Multiplier& multiplier, double* eta) override {
+    const double* const coefficients = multiplier.values;
+    const Index width = multiplier.width;
+    for_strips(width, [&](const auto& strip, Index lane) {
+      using Strip = std::decay_t<decltype(strip)>;
       for (Index i = 0; i < rows; ++i) {
         Strip sum = Strip::Zero();
         for (Index e = starts[i]; e < starts[i + 1]; ++e) {
@@ -55,8 +57,8 @@ class SparseTile final : public Tile {
   void backward(const double* slopes, Index width, double* gradient) override {
     const std::int32_t* const position = positions;
     const double* const value = values;
-    for_strips(width, [&](auto strip, Index lane) {
-      using Strip = decltype(strip);
+    for_strips(width, [&](const auto& strip, Index lane) {
+      using Strip = std::decay_t<decltype(strip)>;
       for (Index i = 0; i < rows; ++i) {
         const Strip slope = Strip::Map(slopes + i * width + lane);
         for (Index e = starts[i], end = starts[i + 1]; e < end; ++e) {
@@ -184,17 +186,36 @@ class SparseDesign final : public Design {
 
   LAMBDAPATH_FLATTEN Lanes<float> scan_column(const Column& column,
                                               Rows<const float> slopes) const {
+    const SparseColumn source(x_, column.index);
+    if (column.centre == 0 && source.count < kFloatTerms)
+      return short_sum(source, 0, source.count, column.inverse_scale, slopes);
     Wide total = Wide::Zero();
-    Lanes<float> part = Lanes<float>::Zero();
-    Index terms = 0;
+    if (column.centre == 0) {
+      for (Index e = 0; e < source.count; e += kFloatTerms)
+        total += short_sum(source, e, std::min(source.count, e + kFloatTerms), column.inverse_scale,
+                           slopes)
+                     .cast<double>();
+      return total.cast<float>();
+    }
     for_entries(x_, column, [&](Index row, double z) {
-      part += static_cast<float>(z) * Lanes<float>::Map(slopes.values + row * slopes.stride);
-      if (++terms % kFloatTerms == 0) {
-        total += part.cast<double>();
-        part.setZero();
-      }
+      total += z * Lanes<float>::Map(slopes.values + row * slopes.stride).cast<double>();
     });
-    return terms < kFloatTerms ? part : Lanes<float>(total.cast<float>() + part);
+    return total.cast<float>();
+  }
+
+  static Lanes<float> short_sum(const SparseColumn& source, Index e, Index end,
+                                double inverse_scale, Rows<const float> slopes) {
+    const auto term = [&](Index at) -> Lanes<float> {
+      return static_cast<float>(source.values[at] * inverse_scale) *
+             Lanes<float>::Map(slopes.values + source.rows[at] * slopes.stride);
+    };
+    Lanes<float> sum = Lanes<float>::Zero(), second = sum;
+    for (; e + 2 <= end; e += 2) {
+      sum += term(e);
+      second += term(e + 1);
+    }
+    if (e < end) sum += term(e);
+    return sum + second;
   }
 
   MatrixView x_;

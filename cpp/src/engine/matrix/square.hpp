@@ -109,15 +109,20 @@ struct Square {
     return values[row_major ? i * kBlockRows + j : j * kBlockRows + i];
   }
 
-  // out += this * in
-  void multiply(Rows<const T> in, Index width, Rows<T> out, Prefetcher& ahead) const {
+  // out += (the columns column(0), ..., column(count - 1)) * in
+  template <typename ColumnAt>
+  void multiply(Index count, ColumnAt column, Rows<const T> in, Index width, Rows<T> out,
+                Prefetcher& ahead) const {
     if (row_major) {
-      multiply_add(strided(values, Fixed<kBlockRows>{}, Fixed<1>{}), rows, columns, width, in, out,
-                   ahead);
+      multiply_add(Left{values, Fixed<kBlockRows>{}, column}, rows, count, width, in, out, ahead);
     } else {
-      multiply_add(strided(values, Fixed<1>{}, Fixed<kBlockRows>{}), rows, columns, width, in, out,
-                   ahead);
+      multiply_add(Left{values, Fixed<1>{}, [column](Index k) { return column(k) * kBlockRows; }},
+                   rows, count, width, in, out, ahead);
     }
+  }
+
+  void multiply(Rows<const T> in, Index width, Rows<T> out, Prefetcher& ahead) const {
+    multiply(columns, [](Index k) { return k; }, in, width, out, ahead);
   }
 
   Square transposed() const { return {values, columns, rows, !row_major}; }

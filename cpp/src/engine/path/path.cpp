@@ -60,7 +60,7 @@ class PathBuilder {
       Screen screen(problem_, start);
       if (!options_.lambdas) lambdas = grid(problem_, screen.entry_lambda());
       start.coefficients =
-          solve_lambdas(problem_, screen, std::move(start), lambdas,
+          solve_lambdas(problem_, screen, start, lambdas,
                         [&](const Solution& solution) { return append(solution); });
     }
     if (zeros > 0) append_unpenalised(std::move(start.coefficients), zeros);

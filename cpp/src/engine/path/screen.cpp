@@ -23,7 +23,7 @@ struct Appetite {
 // With more rows than columns most columns enter in the end, and rebuilding is the main cost. On
 // wide data thousands lie just under the threshold. Tuned on `square`, `wide` and `imdb_bow`.
 constexpr Appetite kTallAppetite{1.4, 0.9, 0.5, 2, 0.4};
-constexpr Appetite kWideAppetite{1, 0.95, 0.95, 0.7, 0.7};
+constexpr Appetite kWideAppetite{1, 0.99, 0.99, 0.7, 0.7};
 constexpr Index kLeastGrowth = 64;
 
 }  // namespace
@@ -168,8 +168,10 @@ LAMBDAPATH_FLATTEN bool Screen::revise(const Wide& lambda, const Wide& lookahead
     }
   });
   if (!needed) return false;
-  const Index room =
-      std::max(kLeastGrowth, static_cast<Index>(appetite.growth * length(problem_.terms())));
+  // So few columns cost little beside the further scan that leaving them out would take.
+  const Index cheap = std::min(usable_ / 64, problem_.rows / 4);
+  const Index room = std::max(
+      {kLeastGrowth, cheap, static_cast<Index>(appetite.growth * length(problem_.terms()))});
   if (length(candidates) > room) {
     std::nth_element(candidates.begin(), candidates.begin() + room, candidates.end(),
                      std::greater<>());
@@ -177,6 +179,7 @@ LAMBDAPATH_FLATTEN bool Screen::revise(const Wide& lambda, const Wide& lookahead
   }
 
   std::vector<Index> chosen;
+  chosen.reserve(candidates.size() + problem_.terms().size());
   for (const auto& candidate : candidates) chosen.push_back(candidate.second);
   for (Index j = 1; j < length(problem_.terms()); ++j) {
     const Term& term = problem_.terms()[j];

@@ -19,6 +19,10 @@ constexpr Index kRowsPerColumnToJump = 10;  // With so many rows, Newton's metho
 constexpr int kPatience = 8;
 constexpr int kPatienceAfterRescue = 2;
 
+// A scan is due once its cost, times this, is matched by that of the steps since the last one,
+// times the lanes that wait for it.
+constexpr double kScanWait = 4;
+
 constexpr double kSolvedRate = 0.03;  // The progress credited to a lane that has just converged.
 
 struct Target {
@@ -108,13 +112,14 @@ class Window {
     for (Index v = 0; any_nonzero(retrying_) && v < length(proposal); ++v)
       blend(proposal[v], retrying_, trial_[v]);
     const bool upper_half = (live_.tail<kLanes - kHalfLanes>() != 0).any();
-    Iterate next = problem_.evaluate(std::move(proposal), upper_half ? kLanes : kHalfLanes);
+    Iterate next = stepper_->evaluate(std::move(proposal), upper_half ? kLanes : kHalfLanes, base_);
     cycles_since_scan_ += Costs(problem_).pass;
     next.take(1 - live_, base_);
 
     const Wide share =
         (unsolved != 0).select(step_share(problem_, base_, certificate_, next, lambda_), 1.0);
     retrying_ = (share < 1).cast<double>();
+    if (any_nonzero(retrying_)) stepper_->forget_evaluation();
     exact_ = exact_.max(live_ - retrying_);
     stepper_->observe(base_, next);
     base_.take(1 - retrying_, next);
@@ -149,6 +154,7 @@ class Window {
     base_.take(restarted,
                solve_exactly(problem_, std::move(start), lambda_[lane], problem_.options.tol));
     exact_ = exact_.max(restarted);
+    stepper_->forget_evaluation();
     retrying_.setZero();
     rescued_ = head_;
     certify();
@@ -159,7 +165,7 @@ class Window {
     const Costs costs(problem_);
     const double cycles = costs.scan + (costs.prefer_gram() ? costs.gram : costs.pass);
     return head_ + ready == end_ ||
-           cycles_since_scan_ * static_cast<double>(ready) >= kHalfLanes * cycles;
+           cycles_since_scan_ * static_cast<double>(ready) >= kScanWait * cycles;
   }
 
   // Returns 1 for the lanes that need no column outside the working set.
@@ -216,7 +222,7 @@ class Window {
   Problem& problem_;
   Screen& screen_;
   std::vector<Target> targets_;
-  std::unique_ptr<Stepper> stepper_;
+  std::unique_ptr<QuickStepper> stepper_;
 
   Index head_ = 0;  // The window holds targets [head_, end_), each in lane_of(target).
   Index end_ = 0;

@@ -37,6 +37,12 @@ struct Rows {
 template <typename T>
 Rows(T*, Index) -> Rows<T>;
 
+EIGEN_ALWAYS_INLINE void prefetch([[maybe_unused]] const void* address) {
+#if defined(__GNUC__)
+  __builtin_prefetch(address, 0, 2);
+#endif
+}
+
 // Asks for memory that the next product will need while this one keeps the arithmetic units busy:
 // `runs` stretches of `run_bytes`, `stride_bytes` apart, at up to 128 `step_bytes` for each step.
 class Prefetcher {
@@ -51,10 +57,8 @@ class Prefetcher {
 
   EIGEN_ALWAYS_INLINE void step() {
     if (runs_ <= 0) return;
-#if defined(__GNUC__)
-    __builtin_prefetch(run_ + done_, 0, 2);
-    __builtin_prefetch(run_ + done_ + half_step_, 0, 2);
-#endif
+    prefetch(run_ + done_);
+    prefetch(run_ + done_ + half_step_);
     done_ += 2 * half_step_;
     if (done_ > run_bytes_) {
       done_ = 0;

@@ -71,8 +71,10 @@ LAMBDAPATH_FLATTEN Certificate::Certificate(const Problem& problem, const Iterat
 
   kkt.setZero();
   violation.setZero();
+  column_violations.resize(terms.size());
   for (Index j = 0; j < length(terms); ++j) {
-    const Wide found = column_violation(problem, terms[j], j * problem.classes, at, lambda);
+    const Wide& found = column_violations[j] =
+        column_violation(problem, terms[j], j * problem.classes, at, lambda);
     violation = violation.max(found);
     kkt = kkt.max(found / yardstick(terms[j]));
   }

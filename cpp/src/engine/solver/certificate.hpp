@@ -13,10 +13,11 @@ EIGEN_ALWAYS_INLINE T descent_rate(T right, T left, bool may_rise, bool may_fall
 }
 
 struct Certificate {
-  Wide kkt;        // The largest violation / yardstick.
-  Wide violation;  // The largest violation.
-  Wide noise;      // The rounding error of a gradient.
-  Wide size;       // Of the terms that make up a linear predictor.
+  Wide kkt;                         // The largest violation / yardstick.
+  Wide violation;                   // The largest violation.
+  Table<double> column_violations;  // For each term.
+  Wide noise;                       // The rounding error of a gradient.
+  Wide size;                        // Of the terms that make up a linear predictor.
 
   Certificate() = default;
   Certificate(const Problem& problem, const Iterate& at, const Wide& lambda, double tol);

@@ -23,7 +23,7 @@ struct Costs {
     scan = pass / 2 + size.scan_cycles * classes;
     gram = pass / 2 + size.pairs * classes * classes * (size.sparse ? 1.5 : 1.0 / 48) + 3 * squares;
     gram_step = 0.6 * squares + bookkeeping;
-    factored_step = entries * (size.sparse ? 8 : 2.5) + bookkeeping;
+    factored_step = entries * (size.sparse ? 8 : 4) + 3 * bookkeeping;
     gram_fits = sizeof(float) * squares <= std::max(kLeastGramBytes, size.bytes / 16) &&
                 variables <= kMostGramVariables;
     if (problem.data.factoring() == nullptr) {
@@ -36,7 +36,7 @@ struct Costs {
   // but being stale it needs more of them.
   bool prefer_gram() const {
     return gram_fits && 1.6 * (pass + kInnerSteps * gram_step + gram / 4) <
-                            1.7 * pass + kInnerSteps * factored_step;
+                            1.3 * pass + kInnerSteps * factored_step;
   }
 
   static constexpr double kInnerSteps = 8;

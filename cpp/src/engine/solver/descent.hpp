@@ -10,7 +10,7 @@
 namespace lambdapath::engine {
 
 template <typename T>
-class Descent {
+class Descent {  // NOLINT(bugprone-random-generator-seed): a fit must repeat bit for bit.
  public:
   // Runs until the model's violation is within tolerance in every lane, or `budget` sweeps and
   // products are spent. Returns their number.
@@ -43,9 +43,12 @@ class Descent {
  private:
   // Sweeps go on while each lowers the violations by this factor. Tuned on `square` and `text`.
   static constexpr T kGoodRateStored = 0.4;
-  static constexpr T kGoodRateFactored = 0.8;
+  static constexpr T kGoodRateFactored = 0.7;
   static constexpr T kFaceShare = 0.1;  // Of the violation, at which the face is looked at again.
+  static constexpr T kSettled =
+      0.3;  // Below this many tolerances, a variable sits out the sweeps that follow.
   static constexpr Index kFaceSteps = 20;
+  static constexpr Index kAhead = 3;  // Variables by which prefetching leads a shuffled sweep.
 
   // Sweeps for as long as that is the quicker way down. Returns the number of sweeps.
   Index find_face(Model<T>& model, Hessian<T>& hessian, Index budget, Monitor& monitor) {
@@ -79,11 +82,13 @@ class Descent {
   };
 
   LAMBDAPATH_FLATTEN Progress sweep(Model<T>& model, Hessian<T>& hessian, Monitor& monitor) {
-    const bool grouped = !model.groups.empty();
+    const bool grouped = !model.groups.empty(), shuffled = hessian.matrix() == nullptr;
     Lanes<T> total = Lanes<T>::Zero();
     products_.resize(model.classes);
     Lanes<T> worst = Lanes<T>::Zero();
-    const auto note = [&](const Lanes<T>& violation) {
+    Index kept = 0;
+    const auto note = [&](Index v, const Lanes<T>& violation) {
+      if (violation.maxCoeff() > kSettled) order_[kept++] = v;
       worst = worst.max(violation);
       total += violation;
     };
@@ -95,22 +100,32 @@ class Descent {
     };
     for (Index i = 0; i < length(order_); ++i) {
       if (i % 256 == 0) monitor.poll();
+      const Index v = order_[i];
       if (grouped) {
-        const Group<T> group = model.group(order_[i]);
-        const Index first = order_[i] * group.count;
+        const Group<T> group = model.group(v);
+        const Index first = v * group.count;
         for (Index k = 0; k < group.count; ++k)
           products_[k] = hessian.peek(first + k, model.product);
-        note(group.violation(products_.data()));
+        note(v, group.violation(products_.data()));
         group.minimise(products_.data(), model.bounded);
         for (Index k = 0; k < group.count; ++k) move(first + k, products_[k]);
       } else {
-        const Coordinate<T>& coordinate = model.coordinates[order_[i]];
-        const Lanes<T> product = hessian.peek(order_[i], model.product);
-        note(coordinate.violation(product));
-        move(order_[i], coordinate.minimum(product));
+        if (shuffled && i + kAhead < length(order_)) expect(model, hessian, order_[i + kAhead]);
+        const Coordinate<T>& coordinate = model.coordinates[v];
+        const Lanes<T> product = hessian.peek(v, model.product);
+        note(v, coordinate.violation(product));
+        move(v, coordinate.minimum(product));
       }
     }
+    order_.resize(kept);
     return {worst.maxCoeff(), total.sum()};
+  }
+
+  static void expect(const Model<T>& model, const Hessian<T>& hessian, Index v) {
+    const auto* bytes = reinterpret_cast<const char*>(&model.coordinates[v]);
+    for (std::size_t at = 0; at < sizeof(Coordinate<T>); at += 64) prefetch(bytes + at);
+    prefetch(&model.product[v]);
+    hessian.expect(v);
   }
 
   LAMBDAPATH_FLATTEN static Lanes<T> violation(const Model<T>& model) {
@@ -127,7 +142,7 @@ class Descent {
   FaceSolver<T> face_;
   GroupFaceSolver<T> group_face_;
   std::vector<Index> order_;
-  std::minstd_rand random_;  // NOLINT(cert-msc51-cpp): the same fit must give the same bits.
+  std::minstd_rand random_;
   Table<T> products_;
 };
 

@@ -25,9 +25,10 @@ class FaceSolver {
       const Lanes<T> violation = update_slopes(model);
       if (!(violation > target).any()) break;
       const Lanes<T> slope = choose_direction(hessian, last_energy);
-      set_zero(bend_, size());
-      hessian.add_product(direction_, bend_);
-      const Lanes<T> curvature = curvature_along(direction_, bend_);
+      set_zero(image_, hessian.image_size(size()));
+      hessian.add_image(direction_, image_);
+      Lanes<T> curvature = hessian.curvature(direction_, image_);
+      for (Index v = 0; v < size(); ++v) curvature += sides_[v].ridge * direction_[v].square();
       const auto moving = violation > target / 8 && slope < 0 && curvature > 0;
       const Lanes<T> reach = moving.select((-slope / curvature).min(kHuge<T>), T{0});
       spent += advance(model, hessian, reach, slope, curvature);
@@ -136,20 +137,14 @@ class FaceSolver {
   }
 
   EIGEN_DONT_INLINE void factor_damped(Matrix<double>& face) {
-    for (double damping = 1e-14; factor_.compute(face).info() != Eigen::Success && damping < 1e3;
-         damping *= 30) {
+    double damping = 1e-14;
+    while (factor_.compute(face).info() != Eigen::Success && damping < 1e3) {
       face.diagonal() *= 1 + damping;
+      damping *= 30;
     }
   }
   EIGEN_DONT_INLINE Eigen::VectorXd solve_factored(const Eigen::VectorXd& slope) const {
     return factor_.solve(slope);
-  }
-
-  Lanes<T> curvature_along(const Table<T>& direction, const Table<T>& bend) const {
-    Lanes<T> sum = Lanes<T>::Zero();
-    for (Index v = 0; v < size(); ++v)
-      sum += direction[v] * (bend[v] + sides_[v].ridge * direction[v]);
-    return sum;
   }
 
   // How far along the direction variable v meets the edge of the face.
@@ -176,47 +171,59 @@ class FaceSolver {
       clipped = clipped.max(correction_[v].abs());
     }
     if (!any_nonzero(clipped)) {
-      for (Index v = 0; v < size(); ++v) {
-        model.coordinates[v].step += reach * direction_[v];
-        model.product[v] += reach * bend_[v];
-      }
+      for (Index v = 0; v < size(); ++v) model.coordinates[v].step += reach * direction_[v];
+      for (Lanes<T>& entry : image_) entry *= reach;
+      hessian.finish_product(image_, model.product);
       return 1;
     }
 
-    set_zero(correction_bend_, size());
-    hessian.add_product(correction_, correction_bend_);
-    Lanes<T> edge = reach,
-             change = (reach * slope + curvature_along(correction_, correction_bend_)) / 2;
+    clipped_image_.resize(image_.size());
+    for (Index i = 0; i < length(image_); ++i) clipped_image_[i] = reach * image_[i];
+    hessian.add_image(correction_, clipped_image_);
+    Lanes<T> edge = reach, change = Lanes<T>::Zero();
+    leaving_.clear();
     for (Index v = 0; v < size(); ++v) {
-      const Side& side = sides_[v];
-      change += correction_[v] * (side.slope + reach * (bend_[v] + side.ridge * direction_[v]));
-      if (any_nonzero(correction_[v])) edge = edge.min(room(model, v));
+      if (any_nonzero(correction_[v])) {
+        edge = edge.min(room(model, v));
+        leaving_.push_back(v);
+      }
+      const Lanes<T> move = correction_[v] += reach * direction_[v];
+      change += move * (sides_[v].slope + sides_[v].ridge * move / 2);
     }
+    change += hessian.curvature(correction_, clipped_image_) / 2;
     const Lanes<T> clipping = (change < edge * (slope + edge * curvature / 2)).template cast<T>();
     blend<T>(reach, 1 - clipping, edge);
+    for (const Index v : leaving_) stop_at_edge(model, v, reach);
     for (Index v = 0; v < size(); ++v) {
-      Side& side = sides_[v];
       Lanes<T>& step = model.coordinates[v].step;
-      const Lanes<T> limit =
-          any_nonzero(correction_[v]) ? room(model, v) : Lanes<T>::Constant(kInfinity);
-      for_lanes([&](Index l) {
-        const T low = side.low[l], high = side.high[l], along = direction_[v][l],
-                weight = side.weight[l];
-        const T end = clip(step[l] + reach[l] * along, low, high);
-        const bool stopped = (along != 0) & (limit[l] <= reach[l]);
-        step[l] = stopped ? (along > 0 ? high : low) : end;
-        side.weight[l] = stopped ? 0 : weight;
-      });
-      model.product[v] += reach * bend_[v];
-      blend<T>(model.product[v], clipping, model.product[v] + correction_bend_[v]);
+      step = (step + reach * direction_[v]).max(sides_[v].low).min(sides_[v].high);
     }
+    for (Index i = 0; i < length(image_); ++i)
+      blend<T>(image_[i] *= reach, clipping, clipped_image_[i]);
+    hessian.finish_product(image_, model.product);
     stale_factor_ = true;
     return 2;
   }
 
+  // In the lanes where variable v meets the edge within `reach`, puts it there for good.
+  void stop_at_edge(Model<T>& model, Index v, const Lanes<T>& reach) {
+    const Lanes<T> limit = room(model, v);
+    Side& side = sides_[v];
+    Lanes<T>&step = model.coordinates[v].step, &direction = direction_[v];
+    for_lanes([&](Index l) {
+      const T low = side.low[l], high = side.high[l], along = direction[l];
+      const T at = step[l], weight = side.weight[l];
+      const bool stopped = (along != 0) & (limit[l] <= reach[l]);
+      step[l] = stopped ? (along > 0 ? high : low) : at;
+      side.weight[l] = stopped ? 0 : weight;
+      direction[l] = stopped ? 0 : along;
+    });
+  }
+
   std::vector<Side> sides_;
-  Table<T> direction_, bend_;  // bend = H direction
-  Table<T> correction_, correction_bend_;
+  Table<T> direction_, correction_;
+  Table<T> image_, clipped_image_;  // Of the direction, and of the clipped step.
+  std::vector<Index> leaving_;
 
   bool stale_factor_ = true;
   std::vector<Index> free_;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/data/data.hpp"
+#include "engine/matrix/square.hpp"
 #include "engine/solver/hessian.hpp"
 
 namespace lambdapath::engine {
@@ -15,24 +16,30 @@ class FactoredHessian final : public Hessian<T> {
 
   Factors<T> factors;
 
-  // Call after changing `factors`.
-  void prepare() {
-    classes_ = factors.predictors;
-    this->diagonal.resize(z().count * classes_);
-    for_variables([&](Index j, Index k) {
-      const Lanes<T>* curvature = &factors.curvature[k];
-      this->diagonal[j * classes_ + k] =
-          sum_over(j, [&](Index at, T z) { return z * z * curvature[at]; });
-    });
+  // Call once after filling `factors`, which are then multiplied by `scale`.
+  LAMBDAPATH_FLATTEN void prepare(const PackedColumns& columns, const Lanes<T>& scale) {
+    columns_ = &columns;
+    classes_ = length(factors.curvature) / z().height;
+    for (Lanes<T>& curvature : factors.curvature) curvature *= scale;
+    set_zero(this->diagonal, z().count * classes_);
+    add_transposed<true>(factors.curvature, this->diagonal);
+    const Lanes<T> root = scale.sqrt();
     for (Index v = 0; v < length(factors.coupling); ++v) {
-      factors.curvature[v] += factors.coupling[v].square();
+      factors.curvature[v] += (factors.coupling[v] *= root).square();
     }
     set_zero(pull_, z().height * classes_);
     set_zero(shared_, classes_ > 1 ? z().height : 0);
   }
 
+  void expect(Index v) const override {
+    if (z().dense()) return;
+    const Index first = z().starts[v / classes_];
+    prefetch(z().rows.data() + first);
+    prefetch(z().values.data() + first);
+  }
+
   LAMBDAPATH_FLATTEN Lanes<T> peek(Index v, const Table<T>& product) override {
-    if (classes_ == 1) return product[v] + pull_on(v, 0);
+    if (classes_ == 1) return product[v] + column_product<false>(v, pull_.data());
     const Index k = v % classes_;
     Lanes<T> sum = product[v];
     z().for_entries(v / classes_, [&](Index i, T z) {
@@ -56,26 +63,38 @@ class FactoredHessian final : public Hessian<T> {
     for (Index v = 0; v < length(factors.coupling); ++v) {
       pull_[v] -= factors.coupling[v] * shared_[v / classes_];
     }
-    if (z().dense()) {
-      add_dense_pull(product);
-    } else {
-      for_variables([&](Index j, Index k) { product[j * classes_ + k] += pull_on(j, k); });
-    }
+    add_transposed<false>(pull_, product);
     set_zero(pull_, length(pull_));
     set_zero(shared_, length(shared_));
   }
 
-  LAMBDAPATH_FLATTEN void add_product(const Table<T>& directions, Table<T>& product) override {
+  void add_product(const Table<T>& directions, Table<T>& product) override {
+    add_image(directions, pull_);
+    finish_product(pull_, product);
+    set_zero(pull_, length(pull_));
+  }
+
+  // The image is Z directions.
+  Index image_size(Index /*variables*/) const override { return length(pull_); }
+
+  void add_image(const Table<T>& directions, Table<T>& image) override {
     if (z().dense()) {
-      move_dense(directions);
+      add_dense_image(directions, image);
     } else {
-      move_sparse(directions);
+      add_sparse_image(directions, image);
     }
-    for (Index v = 0; v < length(pull_); ++v) {
-      if (classes_ > 1) shared_[v / classes_] += factors.coupling[v] * pull_[v];
-      pull_[v] *= factors.curvature[v];
-    }
-    settle(product);
+  }
+
+  LAMBDAPATH_FLATTEN Lanes<T> curvature(const Table<T>& /*directions*/,
+                                        const Table<T>& image) const override {
+    Lanes<T> sum = Lanes<T>::Zero();
+    for_weighted(image, [&](Index v, const Lanes<T>& weighted) { sum += image[v] * weighted; });
+    return sum;
+  }
+
+  LAMBDAPATH_FLATTEN void finish_product(Table<T>& image, Table<T>& product) override {
+    for_weighted(image, [&](Index v, const Lanes<T>& weighted) { image[v] = weighted; });
+    add_transposed<false>(image, product);
   }
 
   bool sweeps_are_dear() const override { return z().dense(); }
@@ -83,12 +102,13 @@ class FactoredHessian final : public Hessian<T> {
  private:
   static constexpr Index kTaskColumns = 128;
 
-  const PackedColumns& z() const { return *factors.columns; }
+  const PackedColumns& z() const { return *columns_; }
   Index blocks() const { return divide_up(z().height, kBlockRows); }
-  double cycles() const { return static_cast<double>(length(z().values) * classes_); }
+  double cycles() const { return (z().dense() ? 1.0 : 4.0) * length(z().values) * classes_; }
 
-  template <typename Summand>
-  EIGEN_ALWAYS_INLINE Lanes<T> sum_over(Index j, const Summand& summand) const {
+  template <bool Squared>
+  EIGEN_ALWAYS_INLINE Lanes<T> column_product(Index j, const Lanes<T>* rows) const {
+    const auto summand = [rows](Index at, T z) { return (Squared ? z * z : z) * rows[at]; };
     Lanes<T> sum = Lanes<T>::Zero();
     const Index classes = classes_;
     Lanes<T> second = sum, third = sum, fourth = sum;  // Taking turns hides the latency.
@@ -105,34 +125,33 @@ class FactoredHessian final : public Hessian<T> {
     return (sum + second) + (third + fourth);
   }
 
-  EIGEN_ALWAYS_INLINE Lanes<T> pull_on(Index j, Index k) const {
-    const Lanes<T>* pull = &pull_[k];
-    return sum_over(j, [&](Index at, T z) { return z * pull[at]; });
-  }
-
+  // Calls visit(v, (W image)[v]).
   template <typename Visit>
-  void for_variables(const Visit& visit) {
-    team_.run(divide_up(z().count, kTaskColumns), 4 * cycles(),
-              [&](Index task, int /*worker*/) LAMBDAPATH_FLATTEN {
-                for (Index j = task * kTaskColumns;
-                     j < std::min(z().count, (task + 1) * kTaskColumns); ++j) {
-                  for (Index k = 0; k < classes_; ++k) visit(j, k);
-                }
-              });
-  }
-
-  // These two leave Z directions in pull_.
-  LAMBDAPATH_FLATTEN void move_sparse(const Table<T>& directions) {
-    const Index classes = classes_;
-    for (Index v = 0; v < length(directions); ++v) {
-      const Lanes<T> by = directions[v];
-      Lanes<T>* pull = &pull_[v % classes];
-      if (any_nonzero(by))
-        z().for_entries(v / classes, [&](Index i, T z) { pull[i * classes] += z * by; });
+  EIGEN_ALWAYS_INLINE void for_weighted(const Table<T>& image, const Visit& visit) const {
+    const Lanes<T>*u = image.data(), *curvature = factors.curvature.data(),
+          *coupling = factors.coupling.data();
+    const Index size = length(image), classes = classes_;
+    for (Index v = 0; classes == 1 && v < size; ++v) visit(v, curvature[v] * u[v]);
+    for (Index first = 0; classes > 1 && first < size; first += classes) {
+      Lanes<T> shared = Lanes<T>::Zero();
+      for (Index v = first; v < first + classes; ++v) shared += coupling[v] * u[v];
+      for (Index v = first; v < first + classes; ++v)
+        visit(v, curvature[v] * u[v] - coupling[v] * shared);
     }
   }
 
-  void move_dense(const Table<T>& directions) {
+  LAMBDAPATH_FLATTEN void add_sparse_image(const Table<T>& directions, Table<T>& image) const {
+    with_stride(classes_, [&](auto classes) {
+      for (Index v = 0; v < length(directions); ++v) {
+        const Lanes<T> by = directions[v];
+        Lanes<T>* out = &image[v % classes];
+        if (any_nonzero(by))
+          z().for_entries(v / classes, [&](Index i, T z) { out[i * classes] += z * by; });
+      }
+    });
+  }
+
+  void add_dense_image(const Table<T>& directions, Table<T>& image) {
     std::vector<Index> offsets;
     Table<T> moves;
     for (auto first = directions.begin(); first != directions.end(); first += classes_) {
@@ -141,38 +160,60 @@ class FactoredHessian final : public Hessian<T> {
       moves.insert(moves.end(), first, first + classes_);
     }
     const Index width = classes_ * kLanes;
-    team_.run(blocks(), cycles(), [&](Index block, int /*worker*/) {
-      const Index first = block * kBlockRows, rows = std::min(kBlockRows, z().height - first);
-      for (Index u = 0; u < length(offsets); u += kBlockRows / 2) {
-        const Index* offset = &offsets[u];
-        multiply_add(Left{&z().values[z().tile_offset(block, 0)], Fixed<1>{},
-                          [offset](Index k) { return offset[k]; }},
-                     rows, std::min(kBlockRows / 2, length(offsets) - u), width,
-                     Rows<const T>{moves[u * classes_].data(), width},
-                     Rows{pull_[first * classes_].data(), width});
-      }
-    });
+    team_.run(blocks(), static_cast<double>(z().height * length(moves)),
+              [&](Index block, int /*worker*/) {
+                const Index first = block * kBlockRows,
+                            rows = std::min(kBlockRows, z().height - first);
+                for (Index u = 0; u < length(offsets); u += kBlockRows / 2) {
+                  const Index* offset = &offsets[u];
+                  const Index next = std::min(u + kBlockRows / 2, length(offsets) - 1),
+                              last = std::min(u + kBlockRows, length(offsets)) - 1;
+                  const float* tile = &z().values[z().tile_offset(block, 0)];
+                  const Index span = offsets[last] - offsets[next];
+                  Prefetcher ahead(tile + offsets[next], span <= kSquareSize,
+                                   span * Index{sizeof(float)}, 0, 96);
+                  multiply_add(Left{tile, Fixed<1>{}, [offset](Index k) { return offset[k]; }},
+                               rows, std::min(kBlockRows / 2, length(offsets) - u), width,
+                               Rows<const T>{moves[u * classes_].data(), width},
+                               Rows{image[first * classes_].data(), width}, ahead);
+                }
+              });
   }
 
-  void add_dense_pull(Table<T>& product) {
+  // out += Z' rows, or the same with the squares of the entries of Z.
+  template <bool Squared>
+  void add_transposed(const Table<T>& rows, Table<T>& out) {
+    team_.run(divide_up(z().count, kTaskColumns), cycles(),
+              [&](Index task, int /*worker*/) LAMBDAPATH_FLATTEN {
+                const Index first = task * kTaskColumns,
+                            count = std::min(kTaskColumns, z().count - first);
+                if (z().dense()) return add_dense_transposed<Squared>(first, count, rows, out);
+                for (Index j = first; j < first + count; ++j) {
+                  for (Index k = 0; k < classes_; ++k)
+                    out[j * classes_ + k] += column_product<Squared>(j, &rows[k]);
+                }
+              });
+  }
+
+  template <bool Squared>
+  void add_dense_transposed(Index first, Index count, const Table<T>& rows, Table<T>& out) const {
     const Index width = classes_ * kLanes;
-    team_.run(divide_up(z().count, kTaskColumns), cycles(), [&](Index task, int /*worker*/) {
-      const Index first = task * kTaskColumns;
-      const Index count = std::min(kTaskColumns, z().count - first);
-      for (Index block = 0; block < blocks(); ++block) {
-        const Index next = block + 1 < blocks() ? z().tile_offset(block + 1, first)
-                                                : z().tile_offset(0, (first + count) % z().count);
-        const Index span = std::min(kTaskColumns * kBlockRows, length(z().values) - next);
-        Prefetcher ahead(&z().values[next], 1, span * Index{sizeof(float)} - 64, 0, 64);
-        multiply_add(
-            strided(&z().values[z().tile_offset(block, first)], Fixed<kBlockRows>{}, Fixed<1>{}),
-            count, std::min(kBlockRows, z().height - block * kBlockRows), width,
-            Rows<const T>{pull_[block * kBlockRows * classes_].data(), width},
-            Rows{product[first * classes_].data(), width}, ahead);
-      }
-    });
+    Eigen::ArrayXf squares;
+    for (Index block = 0; block < blocks(); ++block) {
+      const Index next = block + 1 < blocks() ? z().tile_offset(block + 1, first)
+                                              : z().tile_offset(0, (first + count) % z().count);
+      const Index span = std::min(kTaskColumns * kBlockRows, length(z().values) - next);
+      Prefetcher ahead(&z().values[next], 1, span * Index{sizeof(float)} - 64, 0, 64);
+      const float* tile = &z().values[z().tile_offset(block, first)];
+      if (Squared) tile = (squares = Eigen::ArrayXf::Map(tile, count * kBlockRows).square()).data();
+      multiply_add(strided(tile, Fixed<kBlockRows>{}, Fixed<1>{}), count,
+                   std::min(kBlockRows, z().height - block * kBlockRows), width,
+                   Rows<const T>{rows[block * kBlockRows * classes_].data(), width},
+                   Rows{out[first * classes_].data(), width}, ahead);
+    }
   }
 
+  const PackedColumns* columns_ = nullptr;
   Team& team_;
   Index classes_ = 1;
   Table<T> pull_;    // diag(W) Z (unsettled moves)

@@ -13,6 +13,21 @@ class Operator {
   // product += H directions
   virtual void add_product(const Table<T>& directions, Table<T>& product) = 0;
 
+  // An image is linear in the directions, and gives their curvature. Where H is factored, it is
+  // half of a product, so that steps can be tried and combined before the other half is paid for.
+  virtual Index image_size(Index variables) const { return variables; }
+  virtual void add_image(const Table<T>& directions, Table<T>& image) {
+    add_product(directions, image);
+  }
+  virtual Lanes<T> curvature(const Table<T>& directions, const Table<T>& image) const {
+    return dot(directions, image);
+  }
+
+  // product += H (the directions of the image). The image is used up.
+  virtual void finish_product(Table<T>& image, Table<T>& product) {
+    for (Index v = 0; v < length(product); ++v) product[v] += image[v];
+  }
+
   // The matrix, if it is stored.
   virtual const Symmetric<T>* matrix() const { return nullptr; }
 };
@@ -26,6 +41,9 @@ class Hessian : public Operator<T> {
   virtual Lanes<T> peek(Index v, const Table<T>& product) = 0;
   virtual void move(Index v, const Lanes<T>& change, Table<T>& product) = 0;
   virtual void settle(Table<T>& product) = 0;
+
+  // A hint that variable v comes soon.
+  virtual void expect(Index /*v*/) const {}
 
   // Whether moving every variable in turn costs several times as much as add_product.
   virtual bool sweeps_are_dear() const { return false; }

@@ -18,6 +18,11 @@ class Model {
   // Curvature added to H, relative to its diagonal: enough to outweigh its rounding errors.
   static constexpr double kDamping = 16 * std::numeric_limits<T>::epsilon();
 
+  // The rows of a rare column may all lie far out on an exponential, where Newton's step
+  // overshoots. So a quick step adds curvature to any variable that would, alone, move its rows
+  // further.
+  static constexpr double kTrustedMove = 1.5;
+
   std::vector<Coordinate<T>> coordinates;
   Table<T> product;                     // H step
   std::vector<GroupPenalty<T>> groups;  // For each column; empty unless the penalty is on groups.
@@ -41,6 +46,8 @@ class Model {
     const Wide per_curvature = curvature_unit(at).inverse();
     step_unit_ = unit * per_curvature;
     const Wide per_step = step_unit_.inverse();
+    const double per_move =
+        std::is_same_v<T, float> && !problem.family.is_quadratic() ? 1 / kTrustedMove : 0;
     classes = problem.classes;
     coordinates.resize(problem.variables());
     set_zero(product, problem.variables());
@@ -50,6 +57,8 @@ class Model {
     Index v = 0;
     for (const Term& term : problem.terms()) {
       const Wide l1 = lambda * term.l1, l2 = lambda * term.l2;
+      const Lanes<T> least_curvature = narrow(certificate.column_violations[v / classes] *
+                                              per_curvature * (term.magnitude * per_move));
 
       Wide inverse_tolerance = unit / (target * certificate.yardstick(term));
       blend(inverse_tolerance, still, zero);
@@ -67,6 +76,7 @@ class Model {
         c.low = narrow(low);
         c.high = narrow(high);
         c.ridge = narrow(l2 * per_curvature) + T(kDamping) * diagonal[v] + 1 / kHuge<T>;
+        c.ridge += (least_curvature - diagonal[v]).max(T{0});
         c.inverse_curvature = (diagonal[v] + c.ridge).inverse();
         c.inverse_tolerance = narrow(inverse_tolerance);
       }

@@ -46,14 +46,16 @@ Problem::Problem(Data& data, const Options& options, Team& team)
 void Problem::scale_columns(const Summary& summary) {
   std::vector<Column> scaled(columns);
   drift_.assign(columns, 0);
+  magnitude_.resize(columns);
   sd_to_scale_.assign(options.standardize ? columns : 0, 0);
   for (Index j = 0; j < columns; ++j) {
-    const auto [origin, offset, sd] = summary.columns[j];
+    const auto [origin, offset, sd, present] = summary.columns[j];
     const double centre = options.intercept ? summary.centre(j) : 0;
     const double remainder = (origin - centre) + offset;
     const double scale = std::abs(remainder) < 1e-8 * sd ? sd : std::hypot(sd, remainder);
     // A constant column can stand in for a missing intercept, unless it must be divided by its sd.
     const bool varies = sd > 0 || (!options.intercept && !options.standardize && scale > 1e-300);
+    magnitude_[j] = 1 / std::sqrt(std::max(present, 1e-12));
     scaled[j] = {j, centre, varies ? 1 / scale : 0};
     if (options.intercept) drift_[j] = remainder * scaled[j].inverse_scale;
     if (options.standardize) sd_to_scale_[j] = sd * scaled[j].inverse_scale;
@@ -96,6 +98,7 @@ Term Problem::term(Index column) const {
   term.upper = upper_limit(column) / scaling(column).inverse_scale;
   term.yardstick = std::min(1.0, factors_[column]) * term.to_standard;
   term.drift = drift_[column];
+  term.magnitude = magnitude_[column];
   term.spread = std::sqrt(1 - term.drift * term.drift);
   return term;
 }

@@ -22,6 +22,8 @@ struct Term {
   double drift = 0;        // The column's mean, which is not 0 where centring would fill it in.
   double spread = 1;       // Its root mean square about that mean.
 
+  double magnitude = 1;  // Of its typical non-zero entry.
+
   bool penalised() const { return yardstick > 0; }
   bool bounded() const { return lower > -kInfinity || upper < kInfinity; }
 };
@@ -95,6 +97,7 @@ class Problem {
 
   std::shared_ptr<const std::vector<Column>> columns_;
   std::vector<double> drift_;
+  std::vector<double> magnitude_;
   std::vector<double> factors_;      // v
   std::vector<double> sd_to_scale_;  // Empty if the columns are not standardised.
   std::vector<Term> terms_;

@@ -73,7 +73,8 @@ bool has_limits(const Problem& problem) {
 std::optional<Table<double>> search(Problem& problem, Newton& newton) {
   Table<double> anchor = newton.at().coefficients;
   for (int step = 1;; ++step) {
-    Table<double> trial = newton.propose(), direction = difference(trial, newton.at().coefficients);
+    Table<double> trial = newton.propose();
+    Table<double> direction = difference(trial, newton.at().coefficients);
     Movement movement = problem.data.movement(direction);
     if (movement.largest < kConclusiveMovement * newton.trusted()) {
       if (!newton.converged()) newton.advance_towards(std::move(trial));

@@ -1,5 +1,7 @@
 #include "engine/solver/stepper.hpp"
 
+#include <utility>
+
 #include "engine/solver/costs.hpp"
 #include "engine/solver/descent.hpp"
 #include "engine/solver/factored_hessian.hpp"
@@ -9,9 +11,10 @@
 namespace lambdapath::engine {
 namespace {
 
-constexpr double kToleranceShare = 0.3;  // The model is solved to this share of tol, at the most.
-constexpr double kTrustRadius = 10;      // No variable moves further, or than twice the largest.
-constexpr double kFreshRate = 0.05;      // The progress of one step with a fresh Gram matrix.
+constexpr double kToleranceShare = 0.35;   // The model is solved to this share of tol, at the most.
+constexpr double kTrustRadius = 10;       // No variable moves further, or than twice the largest.
+constexpr double kMostRescaling = 1e4;    // Of kept factors, which are single precision.
+constexpr double kFreshRate = 0.05;       // The progress of one step with a fresh Gram matrix.
 
 // Adding one number to all classes of a column changes no probability. This picks the number that
 // makes the penalty least: the median under the lasso, and the mean where there is no penalty.
@@ -36,16 +39,21 @@ void centre_classes(const Problem& problem, const Wide& lambda, const Wide& movi
   }
 }
 
-template <typename T>
-class ModelStepper : public Stepper {
+template <typename T, typename Interface>
+class ModelStepper : public Interface {
  protected:
   explicit ModelStepper(Problem& problem)
       : problem_(problem), gram_(problem.team), factored_(problem.team) {}
 
   Hessian<T>& factored_at(const Iterate& at) {
-    problem_.data.factoring()->factors(at.coefficients, Model<T>::curvature_unit(at),
-                                       factored_.factors);
-    factored_.prepare();
+    Factoring& factoring = *problem_.data.factoring();
+    const Wide unit = Model<T>::curvature_unit(at);
+    Wide scale = std::exchange(kept_unit_, Wide::Zero()) / unit;
+    if (!(scale > 1 / kMostRescaling && scale < kMostRescaling).all()) {
+      factoring.evaluate(at.coefficients, unit, factored_.factors);
+      scale.setOnes();
+    }
+    factored_.prepare(factoring.packed_columns(), scale.cast<T>());
     return factored_;
   }
 
@@ -67,7 +75,7 @@ class ModelStepper : public Stepper {
       radius = radius.max(2 * at.coefficients[v].abs());
       distance = distance.max((trial[v] - at.coefficients[v]).abs());
     }
-    trusted = radius / distance.max(radius);
+    const Wide& trusted = this->trusted = radius / distance.max(radius);
     if ((trusted == 1).all()) return trial;
     return partial_step(at.coefficients, std::move(trial), trusted);
   }
@@ -75,19 +83,20 @@ class ModelStepper : public Stepper {
   Problem& problem_;
   GramHessian<T> gram_;
   FactoredHessian<T> factored_;
+  Wide kept_unit_ = Wide::Zero();  // Of the factors, if the last evaluation has left them.
   Model<T> model_;
   Descent<T> descent_;
 };
 
-class QuickStepper final : public ModelStepper<float> {
+class Quick final : public ModelStepper<float, QuickStepper> {
  public:
-  explicit QuickStepper(Problem& problem) : ModelStepper(problem) {}
+  explicit Quick(Problem& problem) : ModelStepper(problem) {}
 
   Table<double> propose(const Iterate& at, const Certificate& certificate, const Wide& lambda,
                         const Wide& moving, int typical) override {
     const Costs costs(problem_);
     const double step_cycles = costs.prefer_gram() ? costs.gram_step : costs.factored_step;
-    cycles = costs.prefer_gram() ? 0 : costs.pass;
+    cycles = costs.prefer_gram() ? 0 : costs.factored_step;
     Hessian<float>& hessian = costs.prefer_gram() ? gram_at(at, typical, costs) : factored_at(at);
 
     // The cheaper the model is beside a pass, the further it is worth solving.
@@ -102,6 +111,18 @@ class QuickStepper final : public ModelStepper<float> {
     last_cycles_ = cycles + costs.pass;
     return finish(at, lambda, moving);
   }
+
+  // The next proposal starts from here in every lane that it moves, so the factors serve it.
+  Iterate evaluate(Table<double> proposal, int lanes, const Iterate& from) override {
+    kept_unit_.setZero();
+    if (Costs(problem_).prefer_gram()) return problem_.evaluate(std::move(proposal), lanes);
+    ++problem_.work.passes;
+    kept_unit_ = Model<float>::curvature_unit(from);
+    return {problem_.data.factoring()->evaluate(proposal, kept_unit_, factored_.factors),
+            std::move(proposal)};
+  }
+
+  void forget_evaluation() override { kept_unit_.setZero(); }
 
   void reset() override { has_gram_ = false; }
 
@@ -135,6 +156,10 @@ class QuickStepper final : public ModelStepper<float> {
 
   void clone_lane(const Wide& chosen, int source) override {
     if (has_gram_) gram_.clone_lane(chosen.cast<float>(), source);
+    if (!any_nonzero(kept_unit_)) return;
+    engine::clone_lane(kept_unit_, chosen, source);
+    for (Table<float>* table : {&factored_.factors.curvature, &factored_.factors.coupling})
+      engine::clone_lane<float>(*table, chosen.cast<float>(), source);
   }
 
  private:
@@ -155,9 +180,9 @@ class QuickStepper final : public ModelStepper<float> {
   double good_rate_ = kFreshRate;
 };
 
-class ExactStepper final : public ModelStepper<double> {
+class Exact final : public ModelStepper<double, Stepper> {
  public:
-  explicit ExactStepper(Problem& problem) : ModelStepper(problem) {}
+  explicit Exact(Problem& problem) : ModelStepper(problem) {}
 
   Table<double> propose(const Iterate& at, const Certificate& certificate, const Wide& lambda,
                         const Wide& moving, int /*typical*/) override {
@@ -174,8 +199,6 @@ class ExactStepper final : public ModelStepper<double> {
     return finish(at, lambda, moving);
   }
 
-  void reset() override { has_gram_ = false; }
-
  private:
   static constexpr double kForcing = 1e-3;
   static constexpr Index kBudget = 400;
@@ -184,12 +207,12 @@ class ExactStepper final : public ModelStepper<double> {
 
 }  // namespace
 
-std::unique_ptr<Stepper> quick_stepper(Problem& problem) {
-  return std::make_unique<QuickStepper>(problem);
+std::unique_ptr<QuickStepper> quick_stepper(Problem& problem) {
+  return std::make_unique<Quick>(problem);
 }
 
 std::unique_ptr<Stepper> exact_stepper(Problem& problem) {
-  return std::make_unique<ExactStepper>(problem);
+  return std::make_unique<Exact>(problem);
 }
 
 }  // namespace lambdapath::engine
