@@ -85,7 +85,14 @@ EIGEN_ALWAYS_INLINE T clip(T value, T low, T high) {
 
 template <typename T>
 EIGEN_ALWAYS_INLINE bool any_nonzero(const Lanes<T>& lanes) {
-  return lanes.abs().maxCoeff() != 0;
+  using Packet = typename Eigen::internal::packet_traits<T>::type;
+  constexpr int size = Eigen::internal::packet_traits<T>::size;
+  Packet most = Eigen::internal::pabs(Eigen::internal::ploadu<Packet>(lanes.data()));
+  for (int l = size; l < kLanes; l += size)
+    most = Eigen::internal::por(
+        most, Eigen::internal::pabs(Eigen::internal::ploadu<Packet>(lanes.data() + l)));
+  return Eigen::internal::predux_any(
+      Eigen::internal::pcmp_lt_or_nan(Eigen::internal::pzero(most), most));
 }
 
 // Overwrites the lanes of `target` where `chosen` is not 0.

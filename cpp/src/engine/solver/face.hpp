@@ -19,98 +19,113 @@ class FaceSolver {
                                    Index budget, Monitor& monitor) {
     enter(model);
     Lanes<T> last_energy = Lanes<T>::Ones();
+    Survey found = move(Lanes<T>::Zero(), model);
     Index spent = 0;
-    while (spent < budget) {
+    while (spent < budget && (found.violation > target).any()) {
       monitor.poll();
-      const Lanes<T> violation = update_slopes(model);
-      if (!(violation > target).any()) break;
-      const Lanes<T> slope = choose_direction(hessian, last_energy);
-      set_zero(image_, hessian.image_size(size()));
-      hessian.add_image(direction_, image_);
-      Lanes<T> curvature = hessian.curvature(direction_, image_);
-      for (Index v = 0; v < size(); ++v) curvature += sides_[v].ridge * direction_[v].square();
-      const auto moving = violation > target / 8 && slope < 0 && curvature > 0;
-      const Lanes<T> reach = moving.select((-slope / curvature).min(kHuge<T>), T{0});
-      spent += advance(model, hessian, reach, slope, curvature);
+      const Line line = choose_direction(hessian, found, last_energy);
+      const auto moving = found.violation > target / 8 && line.slope < 0 && line.curvature > 0;
+      Lanes<T> reach = moving.select((-line.slope / line.curvature).min(kHuge<T>), T{0});
+      spent += keep_on_face(hessian, line, reach) ? 2 : 1;
+      hessian.finish_product(image_, model.product);
+      found = move(reach, model);
     }
+    for (const Side& side : sides_) model.coordinates[side.variable].step = side.step;
     return spent;
   }
 
  private:
+  // A variable that is free in some lane.
   struct Side {
+    Lanes<T> step;
     Lanes<T> constant;  // The derivative is constant + ridge * step + H step.
     Lanes<T> ridge;
     Lanes<T> low, high;
-    Lanes<T> weight;  // The diagonal preconditioner, or 0 for a variable that is not free.
+    Lanes<T> weight;  // The diagonal preconditioner, or 0 where the variable is not free.
+    Lanes<T> inverse_tolerance;
     Lanes<T> slope;
     Lanes<T> scaled;  // The preconditioned slope.
+    Index variable;
   };
 
-  Index size() const { return length(sides_); }
+  struct Survey {
+    Lanes<T> violation = Lanes<T>::Zero();
+    Lanes<T> energy = Lanes<T>::Zero();   // slope . scaled
+    Lanes<T> overlap = Lanes<T>::Zero();  // The same with the last step's `scaled`.
+  };
+
+  // The model along the direction.
+  struct Line {
+    Lanes<T> slope = Lanes<T>::Zero();
+    Lanes<T> curvature = Lanes<T>::Zero();
+  };
 
   void enter(const Model<T>& model) {
-    sides_.resize(model.coordinates.size());
-    set_zero(direction_, size());
-    correction_.resize(size());
+    for (Table<T>* table : {&direction_, &correction_, &clipped_})
+      set_zero(*table, length(model.product));
     stale_factor_ = true;
-    for (Index v = 0; v < size(); ++v) {
+    sides_.clear();
+    for (Index v = 0; v < length(model.product); ++v) {
       const Coordinate<T>& c = model.coordinates[v];
-      Side& side = sides_[v];
-      side.ridge = c.ridge;
-      side.scaled.setZero();
+      Lanes<T> constant, lows, highs, weights;
       for_lanes([&](Index l) {
         const T at = c.step[l], kink = c.kink[l], above = c.above[l], below = c.below[l];
         const T floor = (above != below) & (at >= kink) ? kink : -kHuge<T>;
         const T ceiling = (above != below) & (at <= kink) ? kink : kHuge<T>;
         const T low = greater(floor, c.low[l]), high = lesser(ceiling, c.high[l]);
         const T weight = c.inverse_curvature[l];
-        side.constant[l] = at > kink ? above : below;
-        side.low[l] = lesser(low, at);
-        side.high[l] = greater(high, at);
-        side.weight[l] = (at > low) & (at < high) ? weight : 0;
+        constant[l] = at > kink ? above : below;
+        lows[l] = lesser(low, at);
+        highs[l] = greater(high, at);
+        weights[l] = (at > low) & (at < high) ? weight : 0;
       });
+      if (!any_nonzero(weights)) continue;
+      sides_.push_back({c.step, constant, c.ridge, lows, highs, weights, c.inverse_tolerance,
+                        Lanes<T>::Zero(), Lanes<T>::Zero(), v});
     }
   }
 
-  // Returns the largest violation on the face.
-  Lanes<T> update_slopes(const Model<T>& model) {
-    Lanes<T> worst = Lanes<T>::Zero();
-    for (Index v = 0; v < size(); ++v) {
-      const Coordinate<T>& c = model.coordinates[v];
-      Side& side = sides_[v];
-      const Lanes<T> slope = side.constant + side.ridge * c.step + model.product[v];
-      side.slope.setZero();
-      blend(side.slope, side.weight, slope);
-      worst = worst.max(side.slope.abs() * c.inverse_tolerance);
-    }
-    return worst;
-  }
-
-  // By the rule of Polak and Ribiere, which restarts by itself when the face changes. Returns the
-  // model's slope along the direction.
-  Lanes<T> choose_direction(const Operator<T>& hessian, Lanes<T>& last_energy) {
-    Lanes<T> overlap = Lanes<T>::Zero(), energy = Lanes<T>::Zero(), slope = Lanes<T>::Zero();
+  // Moves by `reach` along the direction, which model.product already allows for.
+  Survey move(const Lanes<T>& reach, const Model<T>& model) {
+    Survey found;
     for (Side& side : sides_) {
-      overlap += side.slope * side.scaled;
-      side.scaled = side.slope * side.weight;
-      energy += side.slope * side.scaled;
+      side.step = (side.step + reach * direction_[side.variable]).max(side.low).min(side.high);
+      Lanes<T> slope = Lanes<T>::Zero();
+      blend<T>(slope, side.weight,
+               side.constant + side.ridge * side.step + model.product[side.variable]);
+      found.violation = found.violation.max(slope.abs() * side.inverse_tolerance);
+      found.overlap += slope * side.scaled;
+      side.slope = slope;
+      side.scaled = slope * side.weight;
+      found.energy += slope * side.scaled;
     }
+    return found;
+  }
+
+  // By the rule of Polak and Ribiere, which restarts by itself when the face changes.
+  Line choose_direction(Operator<T>& hessian, Survey found, Lanes<T>& last_energy) {
     if constexpr (std::is_same_v<T, double>) {
       if (hessian.matrix()) {
-        if (stale_factor_) set_zero(direction_, size());
-        energy[0] = precondition_exactly(*hessian.matrix());
+        if (stale_factor_) set_zero(direction_, length(direction_));
+        found.energy[0] = precondition_exactly(*hessian.matrix());
       }
     }
-    const Lanes<T> memory = (last_energy > 0 && energy > overlap)
-                                .select(((energy - overlap) / last_energy).min(T{100}), T{0});
-    last_energy = energy;
-    for (Index v = 0; v < size(); ++v) {
-      const Lanes<T> next = memory * direction_[v] - sides_[v].scaled;
-      direction_[v].setZero();
-      blend(direction_[v], sides_[v].weight, next);
-      slope += sides_[v].slope * direction_[v];
+    const Lanes<T> memory =
+        (last_energy > 0 && found.energy > found.overlap)
+            .select(((found.energy - found.overlap) / last_energy).min(T{100}), T{0});
+    last_energy = found.energy;
+    Line line;
+    for (const Side& side : sides_) {
+      Lanes<T> next = Lanes<T>::Zero();
+      blend<T>(next, side.weight, memory * direction_[side.variable] - side.scaled);
+      direction_[side.variable] = next;
+      line.slope += side.slope * next;
+      line.curvature += side.ridge * next.square();
     }
-    return slope;
+    set_zero(image_, hessian.image_size(length(direction_)));
+    hessian.add_image(direction_, image_);
+    line.curvature += hessian.curvature(direction_, image_);
+    return line;
   }
 
   // Double precision is for hard problems, solved one at a time in lane 0. There a Cholesky factor
@@ -118,21 +133,22 @@ class FaceSolver {
   double precondition_exactly(const Symmetric<double>& matrix) {
     if (stale_factor_) {
       free_.clear();
-      for (Index v = 0; v < size(); ++v) {
-        if (sides_[v].weight[0] != 0) free_.push_back(v);
+      for (Side& side : sides_) {
+        if (side.weight[0] != 0) free_.push_back(&side);
       }
       Matrix<double> face(length(free_), length(free_));
       for (Index b = 0; b < face.rows(); ++b) {
-        for (Index a = b; a < face.rows(); ++a) face(a, b) = matrix(free_[b], free_[a]);
-        face(b, b) += sides_[free_[b]].ridge[0];
+        for (Index a = b; a < face.rows(); ++a)
+          face(a, b) = matrix(free_[b]->variable, free_[a]->variable);
+        face(b, b) += free_[b]->ridge[0];
       }
       factor_damped(face);
       stale_factor_ = false;
     }
     Eigen::VectorXd slope(length(free_));
-    for (Index a = 0; a < slope.size(); ++a) slope[a] = sides_[free_[a]].slope[0];
+    for (Index a = 0; a < slope.size(); ++a) slope[a] = free_[a]->slope[0];
     const Eigen::VectorXd scaled = solve_factored(slope);
-    for (Index a = 0; a < slope.size(); ++a) sides_[free_[a]].scaled[0] = scaled[a];
+    for (Index a = 0; a < slope.size(); ++a) free_[a]->scaled[0] = scaled[a];
     return slope.dot(scaled);
   }
 
@@ -147,86 +163,73 @@ class FaceSolver {
     return factor_.solve(slope);
   }
 
-  // How far along the direction variable v meets the edge of the face.
-  Lanes<T> room(const Model<T>& model, Index v) const {
-    Lanes<T> result;
-    const Side& side = sides_[v];
-    const Lanes<T>&direction = direction_[v], &step = model.coordinates[v].step;
-    for_lanes([&](Index l) {
-      const T low = side.low[l], high = side.high[l];
-      const T ratio = ((direction[l] > 0 ? high : low) - step[l]) / direction[l];
-      result[l] = direction[l] != 0 ? ratio : kHuge<T>;
-    });
-    return result;
-  }
-
-  // Moves by `reach` along the direction. A lane that would leave the face takes the better of
-  // stopping at the first edge and clipping the whole step. Returns the products spent.
-  Index advance(Model<T>& model, Operator<T>& hessian, Lanes<T> reach, const Lanes<T>& slope,
-                const Lanes<T>& curvature) {
-    Lanes<T> clipped = Lanes<T>::Zero();
-    for (Index v = 0; v < size(); ++v) {
-      const Lanes<T> end = model.coordinates[v].step + reach * direction_[v];
-      correction_[v] = end.max(sides_[v].low).min(sides_[v].high) - end;
-      clipped = clipped.max(correction_[v].abs());
+  // A lane that would leave the face within `reach` takes the better of stopping at the first edge
+  // and clipping the whole step. Makes image_ that of the step, and returns whether any lane left.
+  bool keep_on_face(Operator<T>& hessian, const Line& line, Lanes<T>& reach) {
+    Lanes<T> edge = reach, change = Lanes<T>::Zero();
+    leaving_.clear();
+    for (Side& side : sides_) {
+      const Lanes<T> whole = reach * direction_[side.variable], end = side.step + whole;
+      const Lanes<T> correction = end.max(side.low).min(side.high) - end, step = whole + correction;
+      correction_[side.variable] = correction;
+      clipped_[side.variable] = step;
+      change += step * (side.slope + side.ridge * step / 2);
+      if (any_nonzero(correction)) leaving_.push_back(&side);
     }
-    if (!any_nonzero(clipped)) {
-      for (Index v = 0; v < size(); ++v) model.coordinates[v].step += reach * direction_[v];
+    if (leaving_.empty()) {
       for (Lanes<T>& entry : image_) entry *= reach;
-      hessian.finish_product(image_, model.product);
-      return 1;
+      return false;
     }
 
     clipped_image_.resize(image_.size());
     for (Index i = 0; i < length(image_); ++i) clipped_image_[i] = reach * image_[i];
     hessian.add_image(correction_, clipped_image_);
-    Lanes<T> edge = reach, change = Lanes<T>::Zero();
-    leaving_.clear();
-    for (Index v = 0; v < size(); ++v) {
-      if (any_nonzero(correction_[v])) {
-        edge = edge.min(room(model, v));
-        leaving_.push_back(v);
-      }
-      const Lanes<T> move = correction_[v] += reach * direction_[v];
-      change += move * (sides_[v].slope + sides_[v].ridge * move / 2);
-    }
-    change += hessian.curvature(correction_, clipped_image_) / 2;
-    const Lanes<T> clipping = (change < edge * (slope + edge * curvature / 2)).template cast<T>();
+    change += hessian.curvature(clipped_, clipped_image_) / 2;
+    for (const Side* side : leaving_) edge = edge.min(room(*side));
+    const Lanes<T> clipping =
+        (change < edge * (line.slope + edge * line.curvature / 2)).template cast<T>();
     blend<T>(reach, 1 - clipping, edge);
-    for (const Index v : leaving_) stop_at_edge(model, v, reach);
-    for (Index v = 0; v < size(); ++v) {
-      Lanes<T>& step = model.coordinates[v].step;
-      step = (step + reach * direction_[v]).max(sides_[v].low).min(sides_[v].high);
-    }
+    for (Side* side : leaving_) stop_at_edge(*side, reach);
     for (Index i = 0; i < length(image_); ++i)
       blend<T>(image_[i] *= reach, clipping, clipped_image_[i]);
-    hessian.finish_product(image_, model.product);
     stale_factor_ = true;
-    return 2;
+    return true;
   }
 
-  // In the lanes where variable v meets the edge within `reach`, puts it there for good.
-  void stop_at_edge(Model<T>& model, Index v, const Lanes<T>& reach) {
-    const Lanes<T> limit = room(model, v);
-    Side& side = sides_[v];
-    Lanes<T>&step = model.coordinates[v].step, &direction = direction_[v];
+  // How far along the direction a variable meets the edge of the face.
+  Lanes<T> room(const Side& side) const {
+    Lanes<T> result;
+    const Lanes<T>& direction = direction_[side.variable];
+    for_lanes([&](Index l) {
+      const T low = side.low[l], high = side.high[l];
+      const T ratio = ((direction[l] > 0 ? high : low) - side.step[l]) / direction[l];
+      result[l] = direction[l] != 0 ? ratio : kHuge<T>;
+    });
+    return result;
+  }
+
+  // In the lanes where a variable meets the edge within `reach`, puts it there for good.
+  void stop_at_edge(Side& side, const Lanes<T>& reach) {
+    const Lanes<T> limit = room(side);
+    Lanes<T>& direction = direction_[side.variable];
     for_lanes([&](Index l) {
       const T low = side.low[l], high = side.high[l], along = direction[l];
-      const T at = step[l], weight = side.weight[l];
+      const T at = side.step[l], weight = side.weight[l];
       const bool stopped = (along != 0) & (limit[l] <= reach[l]);
-      step[l] = stopped ? (along > 0 ? high : low) : at;
+      side.step[l] = stopped ? (along > 0 ? high : low) : at;
       side.weight[l] = stopped ? 0 : weight;
       direction[l] = stopped ? 0 : along;
     });
   }
 
   std::vector<Side> sides_;
-  Table<T> direction_, correction_;
+  Table<T> direction_;
+  Table<T> correction_, clipped_;   // clipped = reach * direction + correction
   Table<T> image_, clipped_image_;  // Of the direction, and of the clipped step.
-  std::vector<Index> leaving_;
+  std::vector<Side*> leaving_;
 
   bool stale_factor_ = true;
-  std::vector<Index> free_;
+  std::vector<Side*> free_;
   Eigen::LLT<Matrix<double>> factor_;
 };
 

@@ -11,7 +11,7 @@
 namespace lambdapath::engine {
 namespace {
 
-constexpr double kToleranceShare = 0.35;   // The model is solved to this share of tol, at the most.
+constexpr double kToleranceShare = 0.35;  // The model is solved to this share of tol, at the most.
 constexpr double kTrustRadius = 10;       // No variable moves further, or than twice the largest.
 constexpr double kMostRescaling = 1e4;    // Of kept factors, which are single precision.
 constexpr double kFreshRate = 0.05;       // The progress of one step with a fresh Gram matrix.
