@@ -187,20 +187,21 @@ class SparseDesign final : public Design {
   LAMBDAPATH_FLATTEN Lanes<float> scan_column(const Column& column,
                                               Rows<const float> slopes) const {
     const SparseColumn source(x_, column.index);
-    if (column.centre == 0 && source.count < kFloatTerms)
-      return short_sum(source, 0, source.count, column.inverse_scale, slopes);
+    const auto part = [&](Index first) {
+      return short_sum(source, first, std::min(source.count, first + kFloatTerms),
+                       column.inverse_scale, slopes);
+    };
+    if (column.centre == 0 && source.count <= kFloatTerms) return part(0);
     Wide total = Wide::Zero();
     if (column.centre == 0) {
-      for (Index e = 0; e < source.count; e += kFloatTerms)
-        total += short_sum(source, e, std::min(source.count, e + kFloatTerms), column.inverse_scale,
-                           slopes)
-                     .cast<double>();
-      return total.cast<float>();
+      for (Index e = 0; e < source.count; e += kFloatTerms) total += converted<double>(part(e));
+    } else {
+      for_entries(x_, column, [&](Index row, double z) {
+        const float* slope = slopes.values + row * slopes.stride;
+        for_lanes([&](Index l) { total[l] += z * slope[l]; });
+      });
     }
-    for_entries(x_, column, [&](Index row, double z) {
-      total += z * Lanes<float>::Map(slopes.values + row * slopes.stride).cast<double>();
-    });
-    return total.cast<float>();
+    return converted<float>(total);
   }
 
   static Lanes<float> short_sum(const SparseColumn& source, Index e, Index end,

@@ -68,7 +68,7 @@ EIGEN_ALWAYS_INLINE Wide Screen::pull(Index column, bool within_limits) const {
   const double drift = problem_.drift(column);
   Wide result = Wide::Zero();
   for (Index k = 0; k < problem_.classes; ++k) {
-    const Wide gradient = scan_.gradient[column * problem_.classes + k].cast<double>() -
+    const Wide gradient = converted<double>(scan_.gradient[column * problem_.classes + k]) -
                           drift * intercept_gradient_[k];
     Wide rate = Wide::Zero();
     if (may_rise) rate = rate.max(scan_.error - gradient);
@@ -153,8 +153,9 @@ LAMBDAPATH_FLATTEN bool Screen::revise(const Wide& lambda, const Wide& lookahead
   const Wide per_lambda = (unit_ / lambda).min(1e300);
   const Wide reach = lookahead.min(appetite.lookahead) * per_lambda;
   const auto score_of = [&](const Wide& pull, const Wide& weights, Index column) {
-    return (weights > 0).select(pull * weights, 0.0).maxCoeff() /
-           std::max(problem_.l1(column), 1e-300);
+    Wide scores = Wide::Zero();
+    blend<double>(scores, weights, pull * weights);
+    return scores.maxCoeff() / std::max(problem_.l1(column), 1e-300);
   };
   std::vector<std::pair<std::pair<bool, double>, Index>> candidates;  // By urgency, then score.
   bool needed = false;
@@ -204,7 +205,7 @@ void Screen::fill_gradients(const std::vector<Index>& before, Iterate& at) const
     const Index column = problem_.terms()[j].column;
     if (std::binary_search(before.begin(), before.end(), column)) continue;
     for (Index k = 0; k < classes; ++k) {
-      const Wide gradient = scan_.gradient[column * classes + k].cast<double>() * unit_;
+      const Wide gradient = converted<double>(scan_.gradient[column * classes + k]) * unit_;
       at.gradient[j * classes + k] = gradient.isFinite().select(gradient, 0.0);
     }
   }

@@ -69,6 +69,14 @@ EIGEN_ALWAYS_INLINE void for_lanes(const Body& body) {
   vector_loop(kLanes, body);
 }
 
+// Eigen's cast between float and double is scalar.
+template <typename To, typename From>
+EIGEN_ALWAYS_INLINE Lanes<To> converted(const Lanes<From>& lanes) {
+  Lanes<To> result;
+  for_lanes([&](Index l) { result[l] = static_cast<To>(lanes[l]); });
+  return result;
+}
+
 // These take values, where std::min and std::max take references, which can defeat vectorisation.
 template <typename T>
 EIGEN_ALWAYS_INLINE T lesser(T a, T b) {

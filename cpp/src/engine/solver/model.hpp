@@ -94,8 +94,8 @@ class Model {
       const double lower = term.lower, upper = term.upper;
       for (Index k = 0; k < classes; ++k, ++v) {
         const Coordinate<T>& c = coordinates[v];
-        const Wide step = c.step.template cast<double>(), kink = c.kink.template cast<double>();
-        const Wide low = c.low.template cast<double>(), high = c.high.template cast<double>();
+        const Wide step = converted<double>(c.step), kink = converted<double>(c.kink);
+        const Wide low = converted<double>(c.low), high = converted<double>(c.high);
         const Wide& start = from[v];
         Wide& end = to[v];
         for_lanes([&](Index l) {

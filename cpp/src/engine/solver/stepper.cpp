@@ -26,7 +26,12 @@ void centre_classes(const Problem& problem, const Wide& lambda, const Wide& movi
     const Term& term = problem.terms()[j];
     Wide* b = &coefficients[j * classes];
     Wide zeros = Wide::Zero();
-    for (Index k = 0; k < classes; ++k) zeros += (b[k] == 0).cast<double>();
+    for (Index k = 0; k < classes; ++k)
+      for_lanes([&](Index l) { zeros[l] += b[k][l] == 0 ? 1.0 : 0.0; });
+    if (2 * zeros.minCoeff() > classes &&
+        (zeros.minCoeff() == classes ||
+         (term.l1 > 0 && !problem.grouped() && lambda.minCoeff() > 0)))
+      continue;
     for (Index l = 0; l < kLanes && !term.bounded(); ++l) {
       const bool by_mean = !term.penalised() || lambda[l] == 0 || term.l1 == 0 || problem.grouped();
       if (moving[l] == 0 || (!by_mean && (term.l2 > 0 || 2 * zeros[l] > classes))) continue;
@@ -143,8 +148,8 @@ class Quick final : public ModelStepper<float, QuickStepper> {
       Wide moved = Wide::Zero(), responded = Wide::Zero();
       blend<double>(moved, usable, (to.coefficients[v] - from.coefficients[v]) * per_step);
       blend<double>(responded, usable, (to.gradient[v] - from.gradient[v]) * per_slope);
-      step[v] = moved.cast<float>();
-      response[v] = responded.cast<float>();
+      step[v] = converted<float>(moved);
+      response[v] = converted<float>(responded);
     }
     gram_.remember(std::move(step), std::move(response));
   }
