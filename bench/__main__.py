@@ -26,6 +26,9 @@ def _parser():
         "--alone", action="store_true", help="time lambdapath only, against stored peer times"
     )
     parser.add_argument(
+        "--rounds", type=int, default=1, help="take turns so often, and keep the best times"
+    )
+    parser.add_argument(
         "--results", type=Path, default=ROOT / "build" / "bench", help="default: build/bench"
     )
     return parser
@@ -63,7 +66,7 @@ def main(argv=None):
     cases = [case for table in tables for name in table.workloads for case in table.row(name)]
     cases = [case for case in cases if case.is_ours or not arguments.alone]
     faults = []
-    for case, record in harness.run(cases, arguments.results):
+    for case, record in harness.run(cases, arguments.results, arguments.rounds):
         line = report.summary(case, record)
         print(line, file=sys.stderr, flush=True)
         unfinished = "failed" in record or "timed_out" in record

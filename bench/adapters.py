@@ -10,6 +10,7 @@ import subprocess
 import sys
 from functools import partial
 from importlib.metadata import version
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from bench.workloads import ROOT, Unavailable
 
 COLD_LAMBDA_RATIO = 0.02
 N_FOLDS = 5
+CHUNKS_PER_WORKER = 2
 
 
 def _path(lambdas, intercepts, beta):
@@ -77,6 +79,33 @@ def _frame(job):
     return pd.DataFrame(job.x).add_prefix("x").assign(y=job.y)
 
 
+def _on_cluster(job, *arrays):
+    """Start a cluster on this machine, and deal the arrays' rows to its workers in turn."""
+    import dask.array as da
+    from distributed import Client
+
+    job.client = client = Client(
+        n_workers=job.threads,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        memory_limit=0,
+    )
+    workers = cycle(list(client.nthreads()))
+
+    def spread(array):
+        blocks = np.array_split(array, CHUNKS_PER_WORKER * job.threads)
+        held = [client.scatter(block, workers=[next(workers)], hash=False) for block in blocks]
+        return da.concatenate(
+            [
+                da.from_delayed(each, block.shape, block.dtype)
+                for each, block in zip(held, blocks, strict=True)
+            ]
+        )
+
+    return [spread(array) for array in arrays]
+
+
 def _probability(job):
     return special.expit(job.x[:, 0] + 2 * job.y - 1)
 
@@ -84,26 +113,54 @@ def _probability(job):
 # lambdapath
 
 
+def _our_rows(job):
+    """Return x, y, and a record in which a Dask fit counts its passes."""
+    if job.layout != "dask":
+        return job.x, job.y, {}
+    from lambdapath._dask.problem import ChunkedProblem
+
+    record, solve, answer = {}, ChunkedProblem.solve, ChunkedProblem._answer
+
+    def restart(*arguments):
+        record["rounds"] = 0
+        return solve(*arguments)
+
+    def count(*arguments):
+        record["rounds"] += 1
+        return answer(*arguments)
+
+    ChunkedProblem.solve, ChunkedProblem._answer = restart, count
+    return *_on_cluster(job, job.x, job.y), record
+
+
 def our_path(job, **options):
     import lambdapath as lp
     from lambdapath import _engine
 
+    x, y, counts = _our_rows(job)
+
     def describe(fit):
         name = f"lambdapath ({_engine.instruction_set()} engine)"
-        return _path(fit.lambdas, fit.intercepts, fit.beta) | {"work": fit.work, "version": name}
+        return (
+            _path(fit.lambdas, fit.intercepts, fit.beta)
+            | counts
+            | {"work": fit.work, "version": name}
+        )
 
     options |= job.options
-    return partial(lp.glmnet, job.x, job.y, n_threads=job.threads, **options), describe
+    return partial(lp.glmnet, x, y, n_threads=job.threads, **options), describe
 
 
 def our_cv(job, measure):
     import lambdapath as lp
 
+    x, y, counts = _our_rows(job)
+
     def describe(cv):
-        return {"lambda_min": cv.lambda_min, "work": cv.fit.work}
+        return counts | {"lambda_min": cv.lambda_min, "work": cv.fit.work}
 
     options = job.options | {"measure": measure, "n_threads": job.threads}
-    return partial(lp.cv_glmnet, job.x, job.y, **options), describe
+    return partial(lp.cv_glmnet, x, y, **options), describe
 
 
 def our_cold_fit(job):
@@ -246,6 +303,20 @@ def sklearn_cold_fit(job):
     return partial(model.fit, x, job.y), describe
 
 
+def dask_glm_cold_fit(job):
+    from dask_glm import algorithms
+
+    x, sd, lambda_max = _scaled(job)
+    penalty = COLD_LAMBDA_RATIO * lambda_max
+    arrays = _on_cluster(job, np.column_stack([np.ones(len(x)), x]), job.y)
+    solve = getattr(algorithms, job.solver.split()[1])
+
+    def describe(b):
+        return _path([penalty], b[:1], (b[1:] / sd)[:, None]) | _versions("dask-glm")
+
+    return partial(solve, *arrays, regularizer="l1", lamduh=len(x) * penalty), describe
+
+
 def sklearn_grid_cv(job):
     from sklearn.linear_model import LogisticRegressionCV
 
@@ -310,6 +381,8 @@ ADAPTERS = {
     "pybiglasso": {"path": pybiglasso_path},
     "liblinear": {"cold": sklearn_cold_fit, "grid-cv": sklearn_grid_cv},
     "saga": {"cold": sklearn_cold_fit, "grid-cv": sklearn_grid_cv},
+    "dask-glm admm": {"cold": dask_glm_cold_fit},
+    "dask-glm proximal_grad": {"cold": dask_glm_cold_fit},
     "scikit-learn": {"assess": sklearn_assess},
     "statsmodels": {"glm": statsmodels_glm},
 }

@@ -11,6 +11,7 @@ import time
 from collections import defaultdict
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
+from math import inf
 from pathlib import Path
 
 import numpy as np
@@ -63,8 +64,11 @@ def read_results(folder):
     return json.loads(file.read_text()) if file.exists() else {}
 
 
-def run(cases, folder):
-    """Measure the cases, workload by workload, and yield (case, record) once each is stored."""
+def run(cases, folder, rounds=1):
+    """Measure the cases, workload by workload, and yield (case, record) once each is stored.
+
+    A workload's cases take turns for `rounds` rounds, and each keeps its best time.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     results = read_results(folder)
     stamp = {"run": datetime.now().isoformat(" ", "seconds"), "machine": _machine()}
@@ -72,7 +76,12 @@ def run(cases, folder):
     for case in dict.fromkeys(cases):
         by_workload[case.workload].append(case)
     for name, group in by_workload.items():
-        for case, record in _measure_all(name, group, results, folder):
+        for case, record in _measure_all(name, group * rounds, results, folder):
+            best = results.get(case.key, {})
+            if best.get("run") == stamp["run"] and best.get("seconds", inf) < record.get(
+                "seconds", 0
+            ):
+                record = best
             if "skipped" not in record:  # A peer that is missing today keeps its stored time.
                 results[case.key] = record | stamp
             (folder / "results.new").write_text(json.dumps(results))
@@ -165,7 +174,13 @@ def _launch(job, scratch):
         try:
             record = _watch(child, scratch / "timing", job["limit"])
         finally:
-            child.kill()
+            if child.poll() is None:
+                process = psutil.Process(child.pid)
+                for each in [
+                    process,
+                    *process.children(recursive=True),
+                ]:  # A cluster's workers too.
+                    each.kill()
     if "anonymous_bytes" not in record:
         return record
     if child.returncode:

@@ -30,6 +30,7 @@ FIELDS = {
         lambda record: f"{record['anonymous_bytes'] / 1e6:,.0f} MB",
     ),
     "work": ("Work", lambda r: ", ".join(f"{count:,} {name}" for name, count in r["work"].items())),
+    "rounds": ("Passes over the chunks", lambda record: str(record["rounds"])),
     "lambda_min": ("Chosen lambda", lambda record: f"{record['lambda_min']:.3g}"),
     "auc": ("AUC", lambda record: f"{record['auc']:.8f}"),
     "deviance": ("Deviance", lambda record: f"{record['deviance']:,.3f}"),

@@ -206,6 +206,40 @@ SUITES = {
             note="The same scaled x, five folds and 50 lambdas, with an L1 penalty.",
         ),
     ],
+    "dask": [
+        Table(
+            "Dask against memory, on two cores",
+            ["two-million"],
+            {"In memory": Case(threads=2), "Dask": Case(layout="dask", threads=2)},
+            "Cost",
+            ("kkt", "points", "rounds"),
+            note="Two worker processes of one thread each already hold the rows.",
+        ),
+        Table(
+            "Passes over Dask chunks",
+            ["tall"],
+            {
+                "Path": Case(layout="dask", threads=2),
+                "CV": Case(task="cv", layout="dask", threads=2),
+            },
+            "Cost",
+            ("rounds",),
+        ),
+        Table(
+            "One lambda against dask-glm",
+            ["two-million"],
+            versus(
+                "dask-glm admm",
+                "dask-glm proximal_grad",
+                task="cold",
+                layout="dask",
+                threads=2,
+                limit=45,
+            ),
+            details=("kkt",),
+            note="dask-glm is given scaled x with a column of ones, which it penalises.",
+        ),
+    ],
     "mapped": [
         Table(
             title,

@@ -27,6 +27,7 @@ LAYOUTS = {
     "mapped": lambda x: x,
     "row-major": np.ascontiguousarray,
     "float32": lambda x: x.astype(np.float32, order="C"),
+    "dask": lambda x: x,  # The adapter spreads it, after any scaling.
     "csr": sparse.csr_array,
     "pandas": lambda x: importlib.import_module("pandas").DataFrame(_named_columns(x)),
     "polars": lambda x: importlib.import_module("polars").DataFrame(_named_columns(x)),

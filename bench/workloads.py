@@ -196,6 +196,7 @@ SCALING: Recipes = {
 OTHERS: Recipes = {
     "medium": partial(synthetic, autoregressive, 5_000, 100, 20),
     "million": partial(synthetic, autoregressive, 1_000_000, 50, 25),
+    "two-million": partial(synthetic, autoregressive, 2_000_000, 100, 25),
     "four-gigabytes": partial(synthetic, genotypes, 2_000, 250_000, 50),
 }
 

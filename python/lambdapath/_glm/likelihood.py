@@ -1,7 +1,7 @@
 """The data of a glm, and its fits: the whole model, or one with some coefficients held fixed."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import scipy  # Its submodules load on first use.
 
 from .. import _engine
 from .._families import inverse_link
-from .._inputs import Floats, as_matrix
+from .._inputs import Floats, as_matrix, is_sparse
 from .._measures import Predictions
 from .basis import Basis, find_basis, linear_predictor, row_norms
 
@@ -18,6 +18,7 @@ _TOL = 1e-9
 # Firth's iteration converges linearly. It stops when no link moves by more than this.
 _FIRTH_TOL = 1e-9
 _FIRTH_MAX_FITS = 2000
+_THINNING, _SAMPLE_ROWS = 31, 2000  # A prime step does not fall in with a regular layout.
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,10 +102,25 @@ class Likelihood:
         if self.firth:
             step, link, penalty = self._firth(free, whole or free, offset, step)
         else:
+            step = self._rough_fit(free) if step is None else step
             step, link = self._solve(free, self.y, self.weights, offset, step)
             penalty = 0.0
         coefficients = free.to_model(step) + (0 if start is None else start)
         return Estimate(coefficients, link, float(self.row_deviances(link).sum()) + penalty)
+
+    def _rough_fit(self, free: Basis) -> Floats | None:
+        """On tall data, a fit to a sample of the rows, which saves half of Newton's steps."""
+        tall = len(self.y) >= _THINNING * max(_SAMPLE_ROWS, 100 * len(free.slots))
+        if not tall or self.family == "gaussian" or is_sparse(free.x):
+            return None
+        rows = slice(None, None, _THINNING)
+        sample = replace(free, x=np.asfortranarray(free.x[rows]))
+        y, weights = self.y[rows].copy(), self.weights[rows].copy()
+        offset = None if self.offset is None else self.offset[rows].copy()
+        try:
+            return self._solve(sample, y, weights, offset, None)[0]
+        except (ValueError, _engine.ConvergenceError):  # The sample may be separated, or one class.
+            return None
 
     def _solve(
         self, free: Basis, y: Floats, weights: Floats, offset: Floats | None, start: Floats | None
