@@ -82,7 +82,7 @@ def _frame(job):
 def _on_cluster(job, *arrays):
     """Start a cluster on this machine, and deal the arrays' rows to its workers in turn."""
     import dask.array as da
-    from distributed import Client
+    from distributed import Client, wait
 
     job.client = client = Client(
         n_workers=job.threads,
@@ -95,7 +95,9 @@ def _on_cluster(job, *arrays):
 
     def spread(array):
         blocks = np.array_split(array, CHUNKS_PER_WORKER * job.threads)
-        held = [client.scatter(block, workers=[next(workers)], hash=False) for block in blocks]
+        sent = [client.scatter(block, workers=[next(workers)], hash=False) for block in blocks]
+        held = client.map(np.array, sent)  # Aligned in memory, as if the worker had read them.
+        wait(held)
         return da.concatenate(
             [
                 da.from_delayed(each, block.shape, block.dtype)

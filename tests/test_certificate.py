@@ -127,6 +127,29 @@ def test_tall_correlated_heavy_tailed_columns(family, dtype):
     certified_fit(x, y, problem=problem, family=family, n_lambda=20)
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int8])
+@pytest.mark.parametrize("order", "CF")
+def test_a_dense_matrix_of_mostly_zeros_is_fitted_as_a_sparse_one(order, dtype):
+    rng = np.random.default_rng(0)
+    x = np.asarray(rng.integers(-9, 9, (600, 70)) * (rng.random((600, 70)) < 0.08), dtype, order)
+    y = respond(x.astype(float), "binomial")
+    fit = certified_fit(x[::-1], y[::-1], family="binomial", **SHORT)
+    assert_identical(fit, lp.glmnet(sparse.csc_array(x[::-1]), y[::-1], family="binomial", **SHORT))
+
+
+def test_a_dense_matrix_that_only_samples_as_zeros_is_fitted_whole():
+    x, y = plain("binomial", 4096, 8)
+    x[::4] = 0
+    certified_fit(x, y, family="binomial", **SHORT)
+
+
+def test_nan_among_zeros_is_found():
+    x = np.eye(200)
+    x[7, 3] = np.nan
+    with pytest.raises(ValueError, match="column 3 is NaN in row 7"):
+        lp.glmnet(x, np.arange(200.0))
+
+
 def certified_deviances():
     """Certify each family on each kind of kernel, on whichever engine this process has."""
     ratios = []

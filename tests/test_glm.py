@@ -117,6 +117,18 @@ def test_a_factor_of_many_levels_gives_the_means_of_its_groups():
     assert_allclose(se, totals**-0.5, rtol=1e-6)
 
 
+@pytest.mark.parametrize("misleading", [False, True])
+def test_a_tall_fit_solves_its_score_equations_whatever_its_sample_says(misleading):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=70_000)
+    y = rng.random(len(x)) < expit(x)
+    if misleading:
+        y[::31] = x[::31] < 0
+    data = {"x": x, "y": y}
+    residuals = y - lp.glm("y ~ x", data, family="binomial").predict(data, type="response")
+    assert_allclose([residuals.sum(), residuals @ x], 0, atol=1e-7)
+
+
 def test_a_model_with_no_coefficients_is_its_offset():
     data = simulate("binomial")
     model = lp.glm("y ~ 0 + offset(a)", data, "binomial")

@@ -13,6 +13,7 @@ namespace {
 constexpr Index kLargestIndex = std::numeric_limits<std::int32_t>::max();
 
 constexpr double kMostDensity = 1.0 / 6;  // Above it, dense kernels are as fast.
+constexpr double kMostCompressed = 2e8;   // Entries; reading more would keep Ctrl-C waiting.
 constexpr Index kSample = 1024;
 
 // The share of non-zeros among entries that are spread evenly over the rows and the columns.
@@ -80,7 +81,7 @@ CheckedMatrix::CheckedMatrix(const MatrixView& x) : view_(x) {
 void CheckedMatrix::compress_if_mostly_zero() {
   const MatrixView x = view_;
   const double size = static_cast<double>(x.rows) * static_cast<double>(x.columns);
-  if (x.storage != Storage::dense || size < 16 * kSample || x.rows > kLargestIndex) return;
+  if (x.storage != Storage::dense || size < 16 * kSample || size > kMostCompressed) return;
   const auto most = static_cast<Index>(std::min(kMostDensity * size, engine::copy_budget(x) / 24));
   const bool by_rows = engine::is_row_major(x);
   const Index lines = by_rows ? x.rows : x.columns, count = by_rows ? x.columns : x.rows;

@@ -68,7 +68,7 @@ class DenseTile final : public Tile {
         }
       }
     }
-    gram.add_square_of(scaled.data(), rows);
+    gram.add_square_of(scaled.data(), rows, ahead.front());
   }
 
   Buffer<float> single_scratch_;

@@ -30,12 +30,12 @@ struct Symmetric {
   }
 
   // Adds Y'Y to the lower triangle. Y has `rows` rows, with this matrix's stride.
-  void add_square_of(const T* y, Index rows) {
+  void add_square_of(const T* y, Index rows, Prefetcher& ahead) {
     constexpr Index strip = 128 / sizeof(T);
     for (Index first = 0; first < size; first += strip) {
       multiply_add(strided(y + first, Fixed<1>{}, stride), size - first, rows,
                    std::min(strip, divide_up(size - first, kLanes) * kLanes),
-                   Rows{y + first, stride}, Rows{&(*this)(first, first), stride});
+                   Rows{y + first, stride}, Rows{&(*this)(first, first), stride}, ahead);
     }
   }
 
