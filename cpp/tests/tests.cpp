@@ -109,7 +109,7 @@ void test_optimality() {
   expect(recomputed_kkt(s, path) <= 1.001e-9, "KKT at a tight tol");
   const double last = path.lambdas.back();
   const VectorXd refit = path.predict(s.x, last, Prediction::response, {}, 0);
-  expect(std::abs(s.x.col(0).dot(s.y - refit.col(0))) < 1e-8, "a refit has no gradient");
+  expect(std::abs(s.x.col(0).dot((s.y - refit).col(0))) < 1e-8, "a refit has no gradient");
   const VectorXd link = (s.x * path.coef(last).bottomRows(12)).array() + path.coef(last)(0);
   expect(path.predict(Eigen::SparseMatrix<double>(s.x.sparseView()), last).isApprox(link), "links");
 }
