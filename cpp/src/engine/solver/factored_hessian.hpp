@@ -198,15 +198,15 @@ class FactoredHessian final : public Hessian<T> {
   template <bool Squared>
   void add_dense_transposed(Index first, Index count, const Table<T>& rows, Table<T>& out) const {
     const Index width = classes_ * kLanes;
-    Eigen::ArrayXf squares;
+    Buffer<float> squares(Squared ? count * kBlockRows : 0);
     for (Index block = 0; block < blocks(); ++block) {
       const Index next = block + 1 < blocks() ? z().tile_offset(block + 1, first)
                                               : z().tile_offset(0, (first + count) % z().count);
       const Index span = std::min(kTaskColumns * kBlockRows, length(z().values) - next);
       Prefetcher ahead(&z().values[next], 1, span * Index{sizeof(float)} - 64, 0, 64);
       const float* tile = &z().values[z().tile_offset(block, first)];
-      if (Squared) tile = (squares = Eigen::ArrayXf::Map(tile, count * kBlockRows).square()).data();
-      multiply_add(strided(tile, Fixed<kBlockRows>{}, Fixed<1>{}), count,
+      vector_loop(length(squares), [&](Index e) { squares[e] = tile[e] * tile[e]; });
+      multiply_add(strided(Squared ? squares.data() : tile, Fixed<kBlockRows>{}, Fixed<1>{}), count,
                    std::min(kBlockRows, z().height - block * kBlockRows), width,
                    Rows<const T>{rows[block * kBlockRows * classes_].data(), width},
                    Rows{out[first * classes_].data(), width}, ahead);
