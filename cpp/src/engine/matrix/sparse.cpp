@@ -163,7 +163,7 @@ class SparseDesign final : public Design {
       packed.starts[position + 1] = ++entry;
     });
     std::partial_sum(packed.starts.begin(), packed.starts.end(), packed.starts.begin(),
-                     greater<Index>);
+                     [](Index a, Index b) { return std::max(a, b); });
     return packed;
   }
 

@@ -103,7 +103,7 @@ class FaceSolver {
   }
 
   // By the rule of Polak and Ribiere, which restarts by itself when the face changes.
-  Line choose_direction(Operator<T>& hessian, Survey found, Lanes<T>& last_energy) {
+  Line choose_direction(Operator<T>& hessian, Survey& found, Lanes<T>& last_energy) {
     if constexpr (std::is_same_v<T, double>) {
       if (hessian.matrix()) {
         if (stale_factor_) set_zero(direction_, length(direction_));
