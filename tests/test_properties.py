@@ -1,6 +1,9 @@
 """Seeded random mixes of data, storage and options: the certificate, and equivalent problems."""
 
+import contextlib
+
 import numpy as np
+import pytest
 from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -9,7 +12,7 @@ from scipy import sparse
 import lambdapath as lp
 from certify import TIGHT, certified_fit, solved_or_separated
 from oracle import UndecidedError
-from problems import CHOICES, build, mean_of
+from problems import CHOICES, build, mean_of, random_recipe
 
 # Problems whose fitted probabilities and means are unique and well-conditioned.
 TAME = CHOICES | {
@@ -132,3 +135,16 @@ def test_a_fold_equals_a_plain_fit_on_its_training_rows(recipe, storage):
         fit = lp.glmnet(x[train], y[train], lambdas=cv.lambdas, **select(options, PER_ROW, train))
         expected = means(fit, x[held], select(options, PER_ROW, held))
         assert_allclose(mean_of(cv.held_out[held], recipe["family"]), expected, 1e-5, 1e-6)
+
+
+@pytest.mark.parametrize("seed", [8388, 11168, 13240, 16183])
+def test_hard_cases_that_the_campaign_found(seed):
+    x, y, options = build(random_recipe(seed))
+    assert solved_or_separated(x, y, **options) in ("solved", "separated")
+
+
+@pytest.mark.parametrize("seed", [12949, 14426, 17669])
+def test_a_fit_that_rounding_would_ruin_is_refused_or_right(seed):
+    x, y, options = build(random_recipe(seed))
+    with contextlib.suppress(lp.ConvergenceError, lp.InputError):
+        solved_or_separated(x, y, **options)

@@ -16,7 +16,7 @@ constexpr double kLeastRatio = 1e-6;
 constexpr double kSaturated = 0.999;
 constexpr Index kLeastPoints = 5;
 
-constexpr double kStartTolerance = 1e-9;  // The grid hangs on the start model's gradients.
+constexpr double kStartTolerance = 1e-9;
 
 std::vector<double> grid(const Problem& problem, double entry_lambda) {
   const Options& options = problem.options;
@@ -86,9 +86,19 @@ class PathBuilder {
     columns.erase(std::remove_if(columns.begin(), columns.end(), penalised), columns.end());
     if (columns.empty()) return;
     problem_.select(std::move(columns), {&start.coefficients});
-    start = solve_unpenalised(
-        problem_, std::move(start.coefficients), std::min(options_.tol, kStartTolerance),
-        "while penalty_factor is 0 there: give a positive penalty_factor, or limits");
+    start = polished(solve_unpenalised(
+        problem_, std::move(start.coefficients), options_.tol,
+        "while penalty_factor is 0 there: give a positive penalty_factor, or limits"));
+  }
+
+  // The grid hangs on the start model's gradients, so it is solved past tol where that can be done.
+  Iterate polished(Iterate solved) {
+    if (options_.tol <= kStartTolerance) return solved;
+    try {
+      return solve_exactly(problem_, solved.coefficients, 0, kStartTolerance);
+    } catch (const ConvergenceError&) {
+      return solved;
+    }
   }
 
   void append_unpenalised(Table<double> start, Index times) {

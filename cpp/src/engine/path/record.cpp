@@ -1,5 +1,6 @@
 #include "engine/path/record.hpp"
 
+#include <cmath>
 #include <numeric>
 
 namespace lambdapath::engine {
@@ -30,6 +31,11 @@ Index record(const Problem& problem, const Solution& solution, double null_loss,
       models.rows.push_back(static_cast<std::int32_t>(term.column));
       models.values.push_back(beta);
       intercept -= static_cast<long double>(problem.scaling(term.column).centre) * beta;
+    }
+    if (!problem.family.is_quadratic() && kEpsilon * std::abs(intercept) > 1) {
+      throw InputError(
+          "x has columns so far from 0, beside their effects, that the intercept cannot be held in "
+          "double precision: centre them");
     }
     models.intercepts.push_back(static_cast<double>(intercept + problem.shift[k]));
     close_column(models);

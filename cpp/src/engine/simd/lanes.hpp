@@ -17,8 +17,9 @@
 #define LAMBDAPATH_INDEPENDENT __pragma(loop(ivdep))
 #endif
 
-// Hot loops must be inlined whole to stay in registers.
-#if defined(__GNUC__)
+// Hot loops must be inlined whole to stay in registers. With assertions, that takes minutes to
+// compile.
+#if defined(__GNUC__) && defined(NDEBUG)
 #define LAMBDAPATH_FLATTEN __attribute__((flatten))
 #else
 #define LAMBDAPATH_FLATTEN

@@ -10,6 +10,9 @@ constexpr double kUnpenalisedShare = 1e-4;
 constexpr double kResidualRounding = 32;
 constexpr double kPredictorRounding = 4;
 
+// Beyond this, rounding blurs the linear predictors so much that `noise` would excuse anything.
+constexpr double kLargestSize = 1e13;
+
 // The violation of one column, whose classes begin at variable `first`.
 EIGEN_ALWAYS_INLINE Wide column_violation(const Problem& problem, const Term& term, Index first,
                                           const Iterate& at, const Wide& lambda) {
@@ -56,7 +59,10 @@ LAMBDAPATH_FLATTEN Certificate::Certificate(const Problem& problem, const Iterat
       finite += at.gradient[v] * 0;
     }
   }
-  if (!problem.family.is_quadratic()) size += 1 + std::abs(problem.shift[0]);
+  if (!problem.family.is_quadratic()) {
+    finite = (size < kLargestSize).select(finite, 1.0);
+    size += 1 + std::abs(problem.shift[0]);
+  }
   noise = kEpsilon * (kResidualRounding * at.residual + kPredictorRounding * at.curvature * size);
   const double alpha = problem.options.alpha;
   slope_ = lambda * (alpha + (1 - alpha) / problem.ridge_divisor * largest);

@@ -64,6 +64,11 @@ void Newton::move_to(Iterate point) {
 }
 
 void Newton::give_up() const {
+  if (converged()) {
+    throw ConvergenceError(
+        "x is so near separation, with no penalty to hold it, that double precision cannot tell "
+        "whether a solution exists");
+  }
   throw ConvergenceError(message("the solution at lambda = ", lambda_[0],
                                  " could not be certified to tol = ", tol_,
                                  ": its KKT residual stays at ", certificate_.kkt[0]));

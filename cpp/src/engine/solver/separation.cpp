@@ -54,8 +54,18 @@ Table<double> difference(Table<double> to, const Table<double>& from) {
   return to;
 }
 
-// The part of `direction` that never meets a limit.
+// The part of `direction` that never meets a limit. All classes of a column may first move
+// together, which changes no probability.
 Table<double> unlimited(const Problem& problem, Table<double> direction) {
+  const Index classes = problem.classes;
+  for (Index first = 0; classes > 1 && first < length(direction); first += classes) {
+    const Term& term = problem.terms()[first / classes];
+    Wide shift = direction[first];
+    for (Index v = first; v < first + classes; ++v)
+      shift =
+          term.lower > -kInfinity ? Wide(shift.min(direction[v])) : Wide(shift.max(direction[v]));
+    for (Index v = first; term.bounded() && v < first + classes; ++v) direction[v] -= shift;
+  }
   for (Index v = 0; v < length(direction); ++v) {
     const Term& term = problem.terms()[v / problem.classes];
     if (term.lower > -kInfinity) direction[v] = direction[v].max(0.0);
