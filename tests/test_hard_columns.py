@@ -84,13 +84,17 @@ def test_constant_column_gets_exactly_zero(family, storage, value, factor):
 
 
 @every_storage
-def test_column_that_differs_from_constant_by_one_bit_is_a_predictor(family, storage):
+def test_nearly_constant_column_is_a_predictor_unless_rounding_would_ruin_it(family, storage):
     x, y = plain(family)
-    x[:, 0] = np.where(y > np.median(y) - 0.5, np.nextafter(1.0, 2), 1.0)
+    x[:, 0] = np.where(y > np.median(y) - 0.5, 1 + 2.0**-40, 1.0)
     x[::4, 0] = 1
     dummy = np.c_[x[:, 0] > 1, x[:, 1:]]
     fit = lp.glmnet(STORAGES[storage](x), y, **FAMILIES[family], **SHORT)
     assert_allclose(fit.dev_ratio, fit_of(family, dummy, y, **SHORT).dev_ratio, atol=1e-7)
+
+    x[x[:, 0] > 1, 0] = np.nextafter(1.0, 2)
+    with pytest.raises(lp.InputError, match="beside its mean in column 0"):
+        lp.glmnet(STORAGES[storage](x), y, **FAMILIES[family], **SHORT)
 
 
 @every_storage

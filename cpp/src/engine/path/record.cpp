@@ -3,8 +3,20 @@
 #include <cmath>
 #include <numeric>
 
+#include "message.hpp"
+
 namespace lambdapath::engine {
 namespace {
+
+constexpr double kMostRounding =
+    0.05;  // In a prediction, from one column's cancelling the intercept.
+
+[[noreturn]] void refuse_location(Index column) {
+  throw InputError(
+      message("x varies so little beside its mean in column ", column,
+              " that rounding would ruin the predictions: centre that column, or exclude it"),
+      {column});
+}
 
 void close_column(Coefficients& models) {
   if (models.values.size() > std::numeric_limits<std::int32_t>::max()) {
@@ -21,6 +33,7 @@ Index record(const Problem& problem, const Solution& solution, double null_loss,
              Coefficients& models) {
   const Index classes = problem.classes;
   const Table<double>& b = solution.iterate.coefficients;
+  const double link_unit = problem.family.is_quadratic() ? std::sqrt(2 * null_loss) : 1;
   for (Index k = 0; k < classes; ++k) {
     long double intercept = b[k][solution.lane];  // Large centres cancel.
     for (Index j = 1; j < length(problem.terms()); ++j) {
@@ -30,7 +43,10 @@ Index record(const Problem& problem, const Solution& solution, double null_loss,
       const double beta = problem.unscaled(term, value);
       models.rows.push_back(static_cast<std::int32_t>(term.column));
       models.values.push_back(beta);
-      intercept -= static_cast<long double>(problem.scaling(term.column).centre) * beta;
+      const double centre = problem.scaling(term.column).centre;
+      if (kEpsilon * std::abs(centre * beta) > kMostRounding * link_unit)
+        refuse_location(term.column);
+      intercept -= static_cast<long double>(centre) * beta;
     }
     if (!problem.family.is_quadratic() && kEpsilon * std::abs(intercept) > 1) {
       throw InputError(
