@@ -48,11 +48,6 @@ Index record(const Problem& problem, const Solution& solution, double null_loss,
         refuse_location(term.column);
       intercept -= static_cast<long double>(centre) * beta;
     }
-    if (!problem.family.is_quadratic() && kEpsilon * std::abs(intercept) > 1) {
-      throw InputError(
-          "x has columns so far from 0, beside their effects, that the intercept cannot be held in "
-          "double precision: centre them");
-    }
     models.intercepts.push_back(static_cast<double>(intercept + problem.shift[k]));
     close_column(models);
   }
