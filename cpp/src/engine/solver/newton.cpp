@@ -7,6 +7,7 @@ namespace lambdapath::engine {
 
 constexpr int kMostSteps = 1000;  // Where the loss is exponential, a step gains only 1 in eta.
 constexpr int kMostBacktracks = 40;
+constexpr double kSettledRate = 0.01;  // After a step this good, the curvature has hardly changed.
 
 Newton::Newton(Problem& problem, Table<double> start, double lambda, double tol)
     : problem_(problem),
@@ -37,7 +38,11 @@ void Newton::advance_towards(Table<double> coefficients) {
 }
 
 Iterate Newton::finish() {
-  while (!converged()) advance_towards(propose());
+  while (!converged()) {
+    const double before = certificate_.kkt[0];
+    advance_towards(propose());
+    stepper_->may_keep_curvature = certificate_.kkt[0] < kSettledRate * before;
+  }
   return std::move(at_);
 }
 

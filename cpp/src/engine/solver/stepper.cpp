@@ -192,7 +192,7 @@ class Exact final : public ModelStepper<double, Stepper> {
   Table<double> propose(const Iterate& at, const Certificate& certificate, const Wide& lambda,
                         const Wide& moving, int /*typical*/) override {
     const bool stored = Costs(problem_).gram_fits;
-    if (stored && !(has_gram_ && problem_.family.is_quadratic())) {
+    if (stored && !(has_gram_ && (may_keep_curvature || problem_.family.is_quadratic()))) {
       build_gram(at, 0);
       gram_.prepare();
       has_gram_ = true;
