@@ -178,3 +178,12 @@ def test_a_missing_extra_gives_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "tqdm.auto", None)
     with pytest.raises(ImportError, match=r'pip install "\.\[progress\]"'):
         fit(progress=True)
+
+
+def test_true_is_one_whatever_byte_holds_it():
+    flags = np.random.default_rng(0).random((60, 4)) < 0.5
+    odd = (flags * np.uint8(254)).view(bool)
+    expected, found = (
+        lp.glmnet(each[:, 1:], each[:, 0], family="binomial") for each in (flags, odd)
+    )
+    np.testing.assert_array_equal(found.coef(), expected.coef())

@@ -33,7 +33,8 @@ foreach(level IN LISTS LAMBDAPATH_ISA_LEVELS)
     target_compile_options(${engine} PRIVATE
       -fno-math-errno -fno-trapping-math -ffp-contract=fast -fno-lto
       $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique -Wno-maybe-uninitialized -Wno-uninitialized>
-      $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed>)
+      $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed -Wno-bitwise-instead-of-logical
+        -Wno-bitwise-conditional-parentheses>)
   endif()
   if(NOT LAMBDAPATH_SANITIZE)
     # An application's debug build should not get a hundred times slower fits.

@@ -46,7 +46,7 @@ def class_index(family: str, link: Floats, threshold: float | None = None) -> ND
     threshold = 0.5 if threshold is None else as_number(threshold, "threshold")
     if not (0 <= threshold <= 1 or threshold == np.inf):  # Infinity calls no row an event.
         raise ValueError(f"threshold must be a probability in [0, 1], not {threshold}")
-    return (inverse_link(family, link) >= threshold).view(np.int8)
+    return (inverse_link(family, link) >= threshold).astype(np.int8)
 
 
 def as_class_rates(rate: Any, family: str, classes: NDArray[Any]) -> Floats:

@@ -206,7 +206,8 @@ def _real_element(value: Any, name: str) -> float:
 def _readable(array: NDArray[Any]) -> NDArray[Any]:
     """Return the same values in the narrowest type that the engine reads."""
     if array.dtype.kind == "b":
-        return array.view(np.uint8)
+        view = array.view(np.uint8)  # True may be any byte but 0, as from NumPy 1.24's comparisons.
+        return view if view.max(initial=0) <= 1 else array.astype(np.uint8)
     return array.astype(np.float32 if np.can_cast(array.dtype, np.float32) else np.float64)
 
 

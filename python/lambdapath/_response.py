@@ -118,7 +118,7 @@ def _distinct(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         low, high = labels.min(), labels.max()
         is_high = labels == high
         if -np.inf < low < high < np.inf and (is_high | (labels == low)).all():
-            return np.array([low, high]), is_high.view(np.int8)
+            return np.array([low, high]), is_high.astype(np.int8)
     if labels.dtype.kind in "fmM" and not np.isfinite(labels).all():
         row = np.flatnonzero(~np.isfinite(labels))[0]
         raise ValueError(f"y must be finite and not missing, but row {row} is {labels[row]}")

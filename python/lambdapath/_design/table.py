@@ -188,7 +188,11 @@ class _FrameTable(Table):
             return matrix if matrix.dtype.kind in "biuf" else super().block(names)
         types = set(chosen.dtypes)
         if all(isinstance(each, np.dtype) for each in types):
-            return np.asarray(chosen.to_numpy(np.result_type(np.float32, *types), copy=copy))
+            matrix = np.asarray(chosen.to_numpy(np.result_type(np.float32, *types)))
+            # Before pandas 3, choosing the columns has already copied them.
+            first = (self._frame[label].to_numpy() for label in chosen.columns[:1])
+            shared = copy and any(np.may_share_memory(matrix, column) for column in first)
+            return matrix.copy(order="K") if shared else matrix
         return np.asarray(chosen.to_numpy(np.float64, copy=copy, na_value=np.nan))
 
     def _read(self, label: Any) -> Value:
