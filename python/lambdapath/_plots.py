@@ -153,6 +153,7 @@ def _lambda_axis(ax: Any, lambdas: Floats, df: Any) -> None:
         least = lambdas[lambdas > 0].min(initial=1)
         scale = {"value": "symlog", "linthresh": least, "linscale": 0.5}
     ax.set_xscale(**scale)
+    ax.update_datalim(np.c_[lambdas, lambdas], updatey=False)  # Collections may misreport theirs.
     if lambdas[0] < 100 * lambdas[-1]:  # Too few powers of 10 to read the axis by.
         ax.xaxis.get_major_locator().set_params(subs=(1, 2, 5))
     ax.xaxis.set_major_formatter("{x:g}")
