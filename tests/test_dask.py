@@ -17,7 +17,7 @@ import lambdapath as lp
 from certify import certify, certify_refits, problem_of
 from lambdapath import _dealing, _engine
 from lambdapath._dask import ChunkedProblem
-from problems import FAMILIES, n_links, plain
+from problems import FAMILIES, build, n_links, plain, random_recipe
 
 UNEVEN = (1, 150, 0, 9, 240)
 SHORT = {"n_lambda": 12, "lambda_min_ratio": 0.01}
@@ -113,6 +113,12 @@ def test_refits_and_separation():
     for limit in (-np.inf, -5):
         with pytest.raises(lp.SeparationError, match="column 2"):
             lp.glmnet(chunked(x), y, family="binomial", lambdas=[0], lower_limits=limit)
+
+
+def test_separation_among_nearly_collinear_columns():
+    x, y, options = build(random_recipe(533))
+    with pytest.raises(lp.SeparationError):
+        lp.glmnet(chunked(np.ascontiguousarray(x), (60, 70)), y, **options)
 
 
 @pytest.mark.parametrize(

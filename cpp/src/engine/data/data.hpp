@@ -49,7 +49,8 @@ struct Scan {
 // What a change of the coefficients does to the rows' linear predictors.
 struct Movement {
   double largest = 0;
-  double adverse = 0;  // See Family::adverse_part.
+  double harm = 0;           // The largest: see Harm.
+  std::vector<double> wall;  // For the row that is harmed most, harm = wall . change.
 };
 
 // The rows' curvature and coupling (see RowTerms) for every lane.

@@ -135,10 +135,15 @@ class LocalData final : public Data, private Factoring {
   }
 
   Movement movement(const Table<double>& change) override {
-    std::vector<Movement> parts(chunks_for(kMostChunks));
+    struct Part {
+      double largest = 0;
+      Harm worst;
+      Index row = 0;
+    };
+    std::vector<Part> parts(chunks_for(kMostChunks));
     pass(narrowed(change, 0, kHalfLanes), kHalfLanes, {0, blocks(), length(parts)},
          [&](Index chunk, const Block& block) {
-           Movement part = parts[chunk];
+           Part part = parts[chunk];
            std::vector<double> row(classes_);
            for (Index i = 0; i < block.rows.count; ++i) {
              if (block.rows.weights[i] == 0) continue;
@@ -146,14 +151,18 @@ class LocalData final : public Data, private Factoring {
                row[k] = block.terms.eta[(i * classes_ + k) * kHalfLanes];
              const auto [low, high] = std::minmax_element(row.begin(), row.end());
              part.largest = std::max(part.largest, classes_ > 1 ? *high - *low : std::abs(*low));
-             part.adverse = std::max(part.adverse, family_.adverse_part(block.rows.y + i * classes_,
-                                                                        row.data(), classes_));
+             const Harm harm = family_.harm(block.rows.y + i * classes_, row.data(), classes_);
+             if (harm.size > part.worst.size) part = {part.largest, harm, block.first + i};
            }
            parts[chunk] = part;
          });
-    return std::accumulate(parts.begin(), parts.end(), Movement{}, [](Movement a, Movement b) {
-      return Movement{std::max(a.largest, b.largest), std::max(a.adverse, b.adverse)};
-    });
+    Part all;
+    for (const Part& part : parts) {
+      const double largest = std::max(all.largest, part.largest);
+      if (part.worst.size > all.worst.size) all = part;
+      all.largest = largest;
+    }
+    return {all.largest, all.worst.size, wall_of(all.row, all.worst)};
   }
 
   DesignSize size() const override { return design_->size(); }
@@ -197,6 +206,17 @@ class LocalData final : public Data, private Factoring {
             &weights_.shares[first],
             dataset_.offset.absent() ? nullptr : dataset_.offset.values + at,
             shift_.data()};
+  }
+
+  std::vector<double> wall_of(Index row, const Harm& harm) {
+    const Index width = classes_ * kHalfLanes;
+    Buffer<double> slopes(kBlockRows * width), gradient(variables_ * kHalfLanes);
+    for (Index k = 0; k < classes_; ++k)
+      slopes[row % kBlockRows * width + k * kHalfLanes] = (k == harm.rising) - (k == harm.falling);
+    design_->tile(row / kBlockRows, 0).backward(slopes.data(), width, gradient.data());
+    std::vector<double> wall(variables_);
+    for (Index v = 0; v < variables_; ++v) wall[v] = gradient[v * kHalfLanes];
+    return wall;
   }
 
   Index blocks() const { return divide_up(n_, kBlockRows); }

@@ -129,7 +129,7 @@ class RemoteData final : public Data {
 
   Movement movement(const Table<double>& change) override {
     const Reply reply = ask(Kind::movement, change);
-    return {reply.maxima.at(0), reply.maxima.at(1)};
+    return {reply.maxima.at(1), reply.maxima.at(0), reply.witness};
   }
 
   // As if x were dense, for the driver does not know where its non-zeros lie.
@@ -205,7 +205,8 @@ void fill_reply(Data& data, const Request& request, Index columns, Reply& reply)
     put_gram<double>(data, request, reply);
   } else {
     const Movement movement = data.movement(request.coefficients);
-    reply.maxima = {movement.largest, movement.adverse};
+    reply.maxima = {movement.harm, movement.largest};
+    reply.witness = movement.wall;
   }
 }
 
@@ -238,6 +239,7 @@ std::string combine(std::string_view first, std::string_view second) {
   for (std::size_t i = 0; i < b.means.size(); ++i) {
     a.means.at(i) += share * (b.means[i] - a.means.at(i));
   }
+  if (!b.witness.empty() && b.maxima.at(0) > a.maxima.at(0)) a.witness = b.witness;
   for (std::size_t i = 0; i < b.maxima.size(); ++i) {
     a.maxima.at(i) = std::max(a.maxima.at(i), b.maxima[i]);
   }

@@ -34,11 +34,12 @@ struct Reply {
   double weight = 0;  // Of the rows. If it is 0, the rest is empty.
   std::vector<double> means;
   std::vector<double> maxima;
+  std::vector<double> witness;  // From the rows that have the first maximum.
   Moments moments;
 
   template <typename Self, typename Visit>
   static void fields(Self& self, const Visit& visit) {
-    visit(self.weight, self.means, self.maxima, self.moments);
+    visit(self.weight, self.means, self.maxima, self.witness, self.moments);
   }
 };
 

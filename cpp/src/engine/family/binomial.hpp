@@ -38,8 +38,8 @@ class Binomial final : public Univariate<BinomialRow> {
     return {std::log(means.y[0]) - std::log(means.complement[0])};
   }
 
-  double adverse_part(const double* y, const double* change, Index /*predictors*/) const override {
-    return std::max(*y > 0 ? -*change : 0, *y < 1 ? *change : 0);
+  Harm harm(const double* y, const double* change, Index /*predictors*/) const override {
+    return harm_of(*change, *y > 0, *y < 1);
   }
 
   void to_mean(double* link, Index /*predictors*/) const override {

@@ -52,6 +52,16 @@ struct ResponseMeans {
   std::vector<double> offset;
 };
 
+// How far a change moves one row's predictors against its response: by the change of the `rising`
+// predictor less that of the `falling` one. Either may be kNeither.
+struct Harm {
+  static constexpr Index kNeither = -1;
+
+  double size = 0;
+  Index rising = kNeither;
+  Index falling = kNeither;
+};
+
 class Family {
  public:
   // Throws InputError unless the finite table y holds responses of this family.
@@ -63,9 +73,9 @@ class Family {
   // Fills `terms` and adds to `totals`. Stable at any eta; rows of weight 0 give zeros.
   virtual void evaluate(const ResponseRows& rows, const RowTerms& terms, Totals& totals) const = 0;
 
-  // How far `change` (K values) moves one row's predictors against its response. The loss has no
-  // minimum along a direction that moves some row, and moves none against its response.
-  virtual double adverse_part(const double* y, const double* change, Index predictors) const = 0;
+  // For a `change` of K values. The loss has no minimum along a direction that moves some row, and
+  // harms none.
+  virtual Harm harm(const double* y, const double* change, Index predictors) const = 0;
 
   // Turns one row's links into the mean of y.
   virtual void to_mean(double* link, Index predictors) const = 0;

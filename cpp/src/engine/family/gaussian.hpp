@@ -27,9 +27,8 @@ class Gaussian final : public Univariate<GaussianRow> {
     return means.y;
   }
 
-  double adverse_part(const double* /*y*/, const double* change,
-                      Index /*predictors*/) const override {
-    return std::abs(*change);
+  Harm harm(const double* /*y*/, const double* change, Index /*predictors*/) const override {
+    return harm_of(*change, true, true);
   }
 
   void to_mean(double* /*link*/, Index /*predictors*/) const override {}

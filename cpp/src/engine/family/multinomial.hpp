@@ -53,13 +53,14 @@ class Multinomial final : public Family {
     totals += sums;
   }
 
-  double adverse_part(const double* y, const double* change, Index predictors) const override {
-    const double most = *std::max_element(change, change + predictors);
-    double adverse = 0;
+  Harm harm(const double* y, const double* change, Index predictors) const override {
+    const Index most = std::max_element(change, change + predictors) - change;
+    Harm worst;
     for (Index k = 0; k < predictors; ++k) {
-      if (y[k] > 0) adverse = std::max(adverse, most - change[k]);
+      if (y[k] > 0 && change[most] - change[k] > worst.size)
+        worst = {change[most] - change[k], most, k};
     }
-    return adverse;
+    return worst;
   }
 
   void to_mean(double* link, Index predictors) const override {

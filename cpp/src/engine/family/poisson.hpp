@@ -40,8 +40,8 @@ class Poisson final : public Univariate<PoissonRow> {
     return {std::log(means.y[0])};
   }
 
-  double adverse_part(const double* y, const double* change, Index /*predictors*/) const override {
-    return std::max(*y > 0 ? -*change : 0, *change);
+  Harm harm(const double* y, const double* change, Index /*predictors*/) const override {
+    return harm_of(*change, *y > 0, true);
   }
 
   void to_mean(double* link, Index /*predictors*/) const override { *link = std::exp(*link); }

@@ -31,6 +31,12 @@ class Univariate : public Family {
  protected:
   ~Univariate() = default;
 
+  static Harm harm_of(double change, bool fall_harms, bool rise_harms) {
+    if (change > 0 && rise_harms) return {change, 0, Harm::kNeither};
+    if (change < 0 && fall_harms) return {-change, Harm::kNeither, 0};
+    return {};
+  }
+
   static void check_range(const TableView& y, double low, double high, const char* rule) {
     if (y.columns != 1) throw InputError(message("y must have one column, but has ", y.columns));
     for (Index i = 0; i < y.rows; ++i) {

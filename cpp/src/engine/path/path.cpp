@@ -72,8 +72,8 @@ class PathBuilder {
  private:
   Iterate null_model() {
     problem_.select({}, {});
-    Iterate null = solve_exactly(problem_, Table<double>(problem_.classes, Wide::Zero()), 0,
-                                 std::min(options_.tol, kStartTolerance));
+    Iterate null = polished(
+        solve_exactly(problem_, Table<double>(problem_.classes, Wide::Zero()), 0, options_.tol));
     null_loss_ = null.loss[0];
     problem_.ridge_divisor = problem_.family.ridge_divisor(null_loss_, problem_.shift[0]);
     path_.null_deviance = 2 * null_loss_ * problem_.total_weight;
@@ -93,12 +93,9 @@ class PathBuilder {
 
   // The grid hangs on the start model's gradients, so it is solved past tol where that can be done.
   Iterate polished(Iterate solved) {
-    if (options_.tol <= kStartTolerance) return solved;
-    try {
-      return solve_exactly(problem_, solved.coefficients, 0, kStartTolerance);
-    } catch (const ConvergenceError&) {
+    if (Certificate(problem_, solved, Wide::Zero(), kStartTolerance).kkt[0] <= kStartTolerance)
       return solved;
-    }
+    return Newton(problem_, std::move(solved.coefficients), 0, kStartTolerance).polish();
   }
 
   void append_unpenalised(Table<double> start, Index times) {

@@ -85,6 +85,15 @@ class Model {
     }
   }
 
+  // Adds the curvature at which the largest violation, alone, would make a step of `radius`.
+  void damp(const Wide& radius) {
+    const Lanes<T> added = narrow(step_unit_ / radius);
+    for (Coordinate<T>& c : coordinates) {
+      c.ridge += added;
+      c.inverse_curvature = (c.inverse_curvature.inverse() + added).inverse();
+    }
+  }
+
   // b + step, exactly 0 or on a limit where the step says so.
   LAMBDAPATH_FLATTEN Table<double> solution(const Problem& problem,
                                             const Table<double>& from) const {

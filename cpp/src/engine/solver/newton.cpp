@@ -6,7 +6,9 @@
 namespace lambdapath::engine {
 
 constexpr int kMostSteps = 1000;  // Where the loss is exponential, a step gains only 1 in eta.
+constexpr int kMostPolishingSteps = 8;
 constexpr int kMostBacktracks = 40;
+constexpr double kLeastTrusted = 0.1;
 constexpr double kSettledRate = 0.01;  // After a step this good, the curvature has hardly changed.
 
 Newton::Newton(Problem& problem, Table<double> start, double lambda, double tol)
@@ -14,7 +16,12 @@ Newton::Newton(Problem& problem, Table<double> start, double lambda, double tol)
       lambda_(Wide::Constant(lambda)),
       tol_(tol),
       stepper_(exact_stepper(problem)) {
-  move_to(problem.evaluate(std::move(start), 1));
+  // A start that is much worse than 0 may lie far out on an exponential, where each step gains
+  // little.
+  for (Wide& b : start) b[1] = 0;
+  Iterate first = problem.evaluate(std::move(start), 2);
+  if (2 * first.loss[1] < first.loss[0]) first.clone_lane(Wide::Ones(), 1);
+  move_to(std::move(first));
 }
 
 Table<double> Newton::propose() {
@@ -37,13 +44,35 @@ void Newton::advance_towards(Table<double> coefficients) {
   give_up();
 }
 
-Iterate Newton::finish() {
-  while (!converged()) {
-    const double before = certificate_.kkt[0];
-    advance_towards(propose());
-    stepper_->may_keep_curvature = certificate_.kkt[0] < kSettledRate * before;
+// A step that the trust radius has cut short is nearly all in one flat direction, and would leave
+// the others where they are. Levenberg's damping holds back the flat ones alone.
+void Newton::advance(Table<double> proposal) {
+  if (trusted() < kLeastTrusted) {
+    stepper_->damped = stepper_->may_keep_curvature = true;
+    proposal = propose();
+    stepper_->damped = false;
   }
+  const double before = certificate_.kkt[0];
+  advance_towards(std::move(proposal));
+  stepper_->may_keep_curvature = certificate_.kkt[0] < kSettledRate * before;
+}
+
+Iterate Newton::finish() {
+  while (!converged()) advance(propose());
   return std::move(at_);
+}
+
+Iterate Newton::polish() {
+  Iterate best = at_;
+  try {
+    for (double least = certificate_.kkt[0]; !converged() && steps_ < kMostPolishingSteps;) {
+      advance(propose());
+      if (certificate_.kkt[0] < least) best = at_;
+      least = std::min(least, certificate_.kkt[0]);
+    }
+  } catch (const ConvergenceError&) {  // NOLINT(bugprone-empty-catch): `best` stands.
+  }
+  return best;
 }
 
 // Far out on an exponential, Newton's step is 1 however distant the answer. So a step of the
@@ -69,11 +98,6 @@ void Newton::move_to(Iterate point) {
 }
 
 void Newton::give_up() const {
-  if (converged()) {
-    throw ConvergenceError(
-        "x is so near separation, with no penalty to hold it, that double precision cannot tell "
-        "whether a solution exists");
-  }
   throw ConvergenceError(message("the solution at lambda = ", lambda_[0],
                                  " could not be certified to tol = ", tol_,
                                  ": its KKT residual stays at ", certificate_.kkt[0]));

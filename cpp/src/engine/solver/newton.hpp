@@ -21,8 +21,14 @@ class Newton {
   // Moves as far towards `coefficients` as lowers the objective.
   void advance_towards(Table<double> coefficients);
 
+  // As advance_towards, for the last proposal, which it may replace with a safer one.
+  void advance(Table<double> proposal);
+
   // Returns the solution, in every lane.
   Iterate finish();
+
+  // Returns the best point of a few steps, whether or not it meets tol.
+  Iterate polish();
 
  private:
   Iterate stretched(Iterate trial);

@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "engine/solver/cone.hpp"
 #include "engine/solver/newton.hpp"
 #include "message.hpp"
 
@@ -13,14 +14,19 @@ namespace {
 // If Newton's step moves no linear predictor by 1 or more, then the means it predicts lie strictly
 // inside their range and have zero gradient, which by duality proves that a solution exists.
 constexpr double kConclusiveMovement = 0.5;
-constexpr double kAdverseShare = 1e-9;  // A direction with less adverse movement separates.
-constexpr double kNamedShare = 1e-4;    // Columns with less of the direction are not named.
-constexpr int kStride = 6;              // Steps that are also tried together.
+constexpr double kFaintMovement = 1e-3;    // A step that moves no row further may be all rounding.
+constexpr double kLeastCurvature = 1e-12;  // Of the mean: a few hundred times Model::kDamping.
+constexpr double kLeastMovement = 1e-11;  // Of a direction's length. With less, its columns cancel.
+constexpr int kMostSearchSteps = 60;
+constexpr Index kMostWallsEach = 100;  // For each variable.
+constexpr double kHarmShare = 1e-9;    // A direction that does less harm separates.
+constexpr double kNamedShare = 1e-4;   // Columns with less of the direction are not named.
+constexpr int kStride = 6;             // Steps that are also tried together.
 constexpr int kStepsPastConvergence = 30;
 constexpr double kMostUnevenness = 8;  // See Extremes::unevenness.
 
 bool separates(const Movement& movement) {
-  return movement.largest > 0 && movement.adverse <= kAdverseShare * movement.largest;
+  return movement.largest > 0 && movement.harm <= kHarmShare * movement.largest;
 }
 
 double largest_in_lane_zero(const Table<double>& table, Index first, Index last) {
@@ -47,6 +53,12 @@ double largest_in_lane_zero(const Table<double>& table, Index first, Index last)
               " of x can fit some or all rows of y perfectly, so there is no finite solution ",
               remedy),
       columns);
+}
+
+[[noreturn]] void refuse_undecided() {
+  throw ConvergenceError(
+      "x is so near separation, with no penalty to hold it, that double precision cannot tell "
+      "whether a solution exists");
 }
 
 Table<double> difference(Table<double> to, const Table<double>& from) {
@@ -79,16 +91,29 @@ bool has_limits(const Problem& problem) {
                      [](const Term& term) { return term.bounded(); });
 }
 
-// Takes steps until one proves that a solution exists, or returns a direction that separates.
-std::optional<Table<double>> search(Problem& problem, Newton& newton) {
+struct Verdict {
+  bool decided = true;
+  std::optional<Table<double>> direction;  // That separates.
+};
+
+// Whether the step's curvature is too small for a Gram matrix to hold, so that it is not Newton's.
+bool swamped(const Newton& newton, const Table<double>& step) {
+  const Iterate& at = newton.at();
+  return -dot(at.gradient, step)[0] * newton.trusted() <
+         kLeastCurvature * at.curvature[0] * dot(step, step)[0];
+}
+
+// Takes Newton's steps until one proves that a solution exists, or separates.
+Verdict search(Problem& problem, Newton& newton) {
   Table<double> anchor = newton.at().coefficients;
-  for (int step = 1;; ++step) {
+  for (int step = 1; step <= kMostSearchSteps; ++step) {
     Table<double> trial = newton.propose();
     Table<double> direction = difference(trial, newton.at().coefficients);
     Movement movement = problem.data.movement(direction);
+    if (movement.largest > kFaintMovement * newton.trusted() && swamped(newton, direction)) break;
     if (movement.largest < kConclusiveMovement * newton.trusted()) {
-      if (!newton.converged()) newton.advance_towards(std::move(trial));
-      return std::nullopt;
+      if (!newton.converged()) newton.advance(std::move(trial));
+      return {};
     }
     if (has_limits(problem)) {
       direction = unlimited(problem, std::move(direction));
@@ -99,21 +124,67 @@ std::optional<Table<double>> search(Problem& problem, Newton& newton) {
       direction = unlimited(problem, difference(trial, std::exchange(anchor, trial)));
       movement = problem.data.movement(direction);
     }
-    if (separates(movement)) return direction;
+    if (separates(movement)) return {true, direction};
     newton.advance_towards(std::move(trial));
   }
+  return {false, std::nullopt};
+}
+
+// The loss falls along every direction that separates. So one exists exactly if the projection of
+// the downhill direction on those that harm no row is not 0, and then that is one. It takes a pass
+// for each row that it meets. The limits must be closed.
+std::optional<Table<double>> project(Problem& problem) {
+  const Index size = problem.variables();
+  if (size > kMostGramVariables) refuse_undecided();
+  Table<double> direction(size, Wide::Zero());
+  const Iterate origin = problem.evaluate(direction, 1);
+  Symmetric<double> gram;
+  problem.data.gram(direction, 0, 1, gram);
+  Eigen::VectorXd unit(size), downhill(size);
+  for (Index v = 0; v < size; ++v) {
+    unit[v] = gram(v, v) > 0 ? 1 / std::sqrt(gram(v, v)) : 0;
+    downhill[v] = -origin.gradient[v][0] * unit[v];
+  }
+  ConeProjection cone(downhill);
+  for (Index walls = 0; walls < kMostWallsEach * size; ++walls) {
+    const Eigen::VectorXd projection = cone.projection();
+    Index held = 0;
+    double excess = 0;
+    for (Index v = 0; v < size; ++v) {
+      const Term& term = problem.terms()[v / problem.classes];
+      const double allowed = clip(projection[v], term.lower, term.upper);
+      direction[v][0] = allowed * unit[v];
+      if (std::abs(projection[v] - allowed) <= excess) continue;
+      excess = std::abs(projection[v] - allowed);
+      held = v;
+    }
+    if (excess > 0 && cone.add(Eigen::VectorXd::Unit(size, held) * projection[held])) continue;
+    const Movement movement = problem.data.movement(direction);
+    if (!(movement.largest > kLeastMovement * projection.norm())) return std::nullopt;
+    if (movement.harm == 0 ||
+        !cone.add(unit.cwiseProduct(Eigen::VectorXd::Map(movement.wall.data(), size))))
+      return separates(movement) || cone.exceeds_rounding() ? std::optional(direction)
+                                                            : std::nullopt;
+  }
+  refuse_undecided();
 }
 
 // Whether a solution exists depends on neither weights nor offsets, nor on where a finite limit
 // lies. But they can leave a row too little curvature to show that it is separated.
-std::optional<Table<double>> search_plain_problem(Problem& problem, double tol) {
+std::optional<Table<double>> separating_direction(Problem& problem, Newton& newton, double tol) {
+  const bool plain = !has_limits(problem) && problem.unevenness <= kMostUnevenness;
+  Verdict verdict = plain ? search(problem, newton) : Verdict{false, std::nullopt};
+  if (verdict.decided) return verdict.direction;
   std::vector<Term> terms = problem.close_limits();
   problem.data.set_plain(true);
-  Newton newton(problem, Table<double>(problem.variables(), Wide::Zero()), 0, tol);
-  std::optional<Table<double>> direction = search(problem, newton);
+  if (!plain) {
+    Newton from_zero(problem, Table<double>(problem.variables(), Wide::Zero()), 0, tol);
+    verdict = search(problem, from_zero);
+  }
+  if (!verdict.decided) verdict.direction = project(problem);
   problem.data.set_plain(false);
   problem.restore(std::move(terms));
-  return direction;
+  return verdict.direction;
 }
 
 // The point where `direction` first meets a limit, if it does.
@@ -162,12 +233,9 @@ void run_to_limits(Problem& problem, Newton& newton) {
 Iterate solve_unpenalised(Problem& problem, Table<double> start, double tol, const char* remedy) {
   Newton newton(problem, std::move(start), 0, tol);
   if (problem.family.is_quadratic() || length(problem.terms()) == 1) return newton.finish();
-  const bool limited = has_limits(problem);
-  const std::optional<Table<double>> direction = limited || problem.unevenness > kMostUnevenness
-                                                     ? search_plain_problem(problem, tol)
-                                                     : search(problem, newton);
-  if (direction) refuse(problem, *direction, remedy);
-  if (limited) run_to_limits(problem, newton);
+  if (const auto direction = separating_direction(problem, newton, tol))
+    refuse(problem, *direction, remedy);
+  if (has_limits(problem)) run_to_limits(problem, newton);
   return newton.finish();
 }
 

@@ -44,6 +44,12 @@ void centre_classes(const Problem& problem, const Wide& lambda, const Wide& movi
   }
 }
 
+Wide trust_radius(const Iterate& at) {
+  Wide radius = Wide::Constant(kTrustRadius);
+  for (const Wide& b : at.coefficients) radius = radius.max(2 * b.abs());
+  return radius;
+}
+
 template <typename T, typename Interface>
 class ModelStepper : public Interface {
  protected:
@@ -75,11 +81,10 @@ class ModelStepper : public Interface {
     Table<double> trial = model_.solution(problem_, at.coefficients);
     if (problem_.classes > 1) centre_classes(problem_, lambda, moving, trial);
     if (problem_.family.is_quadratic()) return trial;
-    Wide radius = Wide::Constant(kTrustRadius), distance = Wide::Zero();
-    for (Index v = 0; v < length(trial); ++v) {
-      radius = radius.max(2 * at.coefficients[v].abs());
+    const Wide radius = trust_radius(at);
+    Wide distance = Wide::Zero();
+    for (Index v = 0; v < length(trial); ++v)
       distance = distance.max((trial[v] - at.coefficients[v]).abs());
-    }
     const Wide& trusted = this->trusted = radius / distance.max(radius);
     if ((trusted == 1).all()) return trial;
     return partial_step(at.coefficients, std::move(trial), trusted);
@@ -200,6 +205,7 @@ class Exact final : public ModelStepper<double, Stepper> {
     Hessian<double>& hessian = stored ? gram_ : factored_at(at);
     const Wide target = (moving != 0).select((kForcing * certificate.kkt).max(1e-300), 0.0);
     model_.assign(problem_, at, certificate, lambda, target, hessian.diagonal);
+    if (this->damped) model_.damp(trust_radius(at));
     descent_.solve(model_, hessian, kBudget, problem_);
     return finish(at, lambda, moving);
   }

@@ -16,8 +16,9 @@ class Stepper {
   virtual Table<double> propose(const Iterate& at, const Certificate& certificate,
                                 const Wide& lambda, const Wide& moving, int typical) = 0;
 
-  bool may_keep_curvature =
-      false;                    // Whether the last Gram matrix is good enough for the next step.
+  // Whether the last Gram matrix is good enough for the next step.
+  bool may_keep_curvature = false;
+  bool damped = false;  // Whether curvature is added to keep the step near the trust radius.
   Wide trusted = Wide::Ones();  // The share of the model's step that the last proposal took.
 };
 
