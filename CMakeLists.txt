@@ -24,7 +24,7 @@ function(lambdapath_configure target)
     "${PROJECT_SOURCE_DIR}/cpp/include" "${PROJECT_SOURCE_DIR}/cpp/src")
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON
     CXX_VISIBILITY_PRESET hidden INTERPROCEDURAL_OPTIMIZATION OFF)
-  target_compile_options(${target} PRIVATE "$<IF:$<CXX_COMPILER_ID:MSVC>,/W3,-Wall;-Wextra>")
+  target_compile_options(${target} PRIVATE "$<IF:$<CXX_COMPILER_ID:MSVC>,/W3,-Wall;-Wextra;-Wno-ignored-attributes>")
 endfunction()
 
 file(GLOB library_sources CONFIGURE_DEPENDS cpp/src/api/*.cpp cpp/src/threads/*.cpp)

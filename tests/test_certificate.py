@@ -114,6 +114,35 @@ def test_large_problems_are_certified_and_identical_on_any_number_of_threads(fam
         assert_identical(lp.glmnet(x, y, n_lambda=12, n_threads=n_threads, **options), fit)
 
 
+@pytest.mark.parametrize("family", ["binomial", "multinomial"])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("mean", [3.5, 1e6])
+def test_x_too_large_to_copy_is_centred_precisely(family, order, mean):
+    """With means near 0 it is multiplied where it lies, and otherwise it is centred first."""
+    n, p = 45_001, 75
+    x, y = plain(family, n, p)
+    x = np.asarray((x + mean) * np.geomspace(1e-6, 1e6, p), order=order)
+    weights = np.resize([1, 0.5, 2, 3, 0], n)
+    x[4] = 1e300
+    options = FAMILIES[family] | {"weights": weights, "exclude": [0, 40]}
+    problem = problem_of(x, y, precision=float, **options)
+    fit = certified_fit(x, y, problem=problem, lambdas=[0.01, 1e-4, 0], tol=1e-8, **options)
+    assert fit.df[-1] == p - 2
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson", "multinomial"])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("spread", [0, 10, 40])
+def test_a_wide_scan_misses_no_column_however_uneven_the_rows(family, order, spread):
+    """Near copies of each column lie closer to the threshold than 16 bits can tell."""
+    rng = np.random.default_rng(3)
+    x = np.repeat(rng.standard_t(2, (233, 60)), 9, axis=1)
+    x = np.asarray(x + 1e-5 * rng.normal(size=x.shape), order=order)
+    weights = 10 ** -(spread * rng.random(233) ** 8)
+    y = respond(x[:, ::9], family)
+    certified_fit(x, y, weights=weights, n_lambda=10, tol=1e-7, **FAMILIES[family])
+
+
 @pytest.mark.parametrize("family", ["binomial", "gaussian", "poisson"])
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 def test_tall_correlated_heavy_tailed_columns(family, dtype):

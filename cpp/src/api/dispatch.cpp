@@ -27,7 +27,8 @@ Choice choose() {
   }
 #ifdef LAMBDAPATH_HAS_AVX512
   if (cap == "avx512" && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
-      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw")) {
+      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
+      __builtin_cpu_supports("avx512vnni")) {
     return {"avx512", lambdapath_engine_avx512()};
   }
 #endif

@@ -214,6 +214,7 @@ class LocalData final : public Data, private Factoring {
     for (Index k = 0; k < classes_; ++k)
       slopes[row % kBlockRows * width + k * kHalfLanes] = (k == harm.rising) - (k == harm.falling);
     design_->tile(row / kBlockRows, 0).backward(slopes.data(), width, gradient.data());
+    design_->finish(width, gradient.data());
     std::vector<double> wall(variables_);
     for (Index v = 0; v < variables_; ++v) wall[v] = gradient[v * kHalfLanes];
     return wall;
@@ -255,7 +256,7 @@ class LocalData final : public Data, private Factoring {
   template <typename Visit>
   void pass(const double* coefficients, Index width, Span span, const Visit& visit) {
     const Index size = kBlockRows * classes_ * width;
-    const Multiplier multiplier(coefficients, variables_ / classes_, classes_ * width);
+    const Multiplier multiplier = design_->multiplier(coefficients, classes_ * width);
     team_.run(span.chunks, pass_cycles(), [&](Index chunk, int worker) {
       Buffer<double>& scratch = scratch_[worker];
       scratch.resize(3 * kBlockRows * classes_ * kLanes);
@@ -318,7 +319,8 @@ class LocalData final : public Data, private Factoring {
 
   template <typename Visit>
   Evaluation evaluate_with(const Table<double>& coefficients, Index width, const Visit& visit) {
-    const Index chunks = chunks_for(size().entries * classes_ / (200.0 * variables_));
+    const Index chunks =
+        chunks_for(std::max(2.0, size().entries * classes_ / (200.0 * variables_)));
     std::vector<Totals> totals(chunks);
     gradients_.resize(std::max(chunks, length(gradients_)));
     for (Index chunk = 0; chunk < chunks; ++chunk) gradients_[chunk].assign(variables_ * width, 0);
@@ -333,6 +335,7 @@ class LocalData final : public Data, private Factoring {
     set_zero(result.gradient, variables_);
     for (Index chunk = 0; chunk < chunks; ++chunk) {
       result += totals[chunk];
+      design_->finish(classes_ * width, gradients_[chunk].data());
       const double* part = gradients_[chunk].data();
       for (Lanes<double>& sum : result.gradient) {
         sum.head<kHalfLanes>() += Half::Map(part);

@@ -2,24 +2,20 @@
 #pragma once
 
 #include "engine/family/univariate.hpp"
+#include "engine/simd/math.hpp"
 
 namespace lambdapath::engine {
 
+// It takes the odds of the less likely class, whose probability keeps its precision however small
+// it is, with the sign of the link. Binomial::to_odds has already counted the loss.
 struct BinomialRow {
-  static constexpr bool kHasOdds = true;
-  double y, fixed, entropy = 0;
+  double y;
 
-  BinomialRow(double y, double fixed) : y(y), fixed(fixed) {
-    if (y * (1 - y) > 0) entropy = -y * std::log(y) - (1 - y) * std::log1p(-y);
-  }
+  BinomialRow(double y, double /*fixed*/) : y(y) {}
 
-  // Written in the less likely class, whose probability keeps its precision however small it is.
-  UnitTerms at(double eta, double odds) const {
-    const double link = eta + fixed, size = std::abs(link);
-    const double likely = 1 / (1 + odds), unlikely = odds * likely;
-    const double observed = link > 0 ? 1 - y : y;
-    const double excess = unlikely - observed;
-    return {observed * size - entropy, link > 0 ? -excess : excess, unlikely * likely};
+  UnitTerms at(double signed_odds) const {
+    const double odds = std::abs(signed_odds), likely = 1 / (1 + odds), unlikely = odds * likely;
+    return {0, signed_odds > 0 ? (1 - y) - unlikely : unlikely - y, unlikely * likely};
   }
 };
 
@@ -38,12 +34,51 @@ class Binomial final : public Univariate<BinomialRow> {
     return {std::log(means.y[0]) - std::log(means.complement[0])};
   }
 
+  // Two loops are quicker than one, because a processor overlaps only short iterations.
+  void evaluate(const ResponseRows& rows, const RowTerms& terms, Totals& totals) const override {
+    totals.loss += terms.width == kLanes ? to_odds<kLanes>(rows, terms.eta)
+                                         : to_odds<kHalfLanes>(rows, terms.eta);
+    Univariate::evaluate(rows, terms, totals);
+  }
+
   Harm harm(const double* y, const double* change, Index /*predictors*/) const override {
     return harm_of(*change, *y > 0, *y < 1);
   }
 
   void to_mean(double* link, Index /*predictors*/) const override {
     *link = 1 / (1 + std::exp(-*link));
+  }
+
+ private:
+  // Replaces eta by the signed odds, and returns the loss.
+  template <int Width>
+  LAMBDAPATH_FLATTEN static Wide to_odds(const ResponseRows& rows, double* eta) {
+    // Rows of one weight share a logarithm: `product` is that of their 1 + odds, less 1.
+    Wide loss = Wide::Zero(), product = Wide::Zero();
+    double product_weight = 0, entropy = 0;
+    const auto take_logarithm = [&] {
+      vector_loop(Width, [&](Index l) {
+        loss[l] += product_weight * one_plus(product[l]).log;
+        product[l] = 0;
+      });
+    };
+    for (Index i = 0; i < rows.count; ++i, eta += Width) {
+      const double weight = rows.weights[i], y = rows.y[i], fixed = rows.fixed(i, 0);
+      if (weight == 0) continue;
+      if (weight != product_weight) take_logarithm();
+      product_weight = weight;
+      if (y * (1 - y) > 0) entropy -= weight * (y * std::log(y) + (1 - y) * std::log1p(-y));
+      const double if_above = weight * (1 - y), if_below = weight * y;
+      vector_loop(Width, [&](Index l) {
+        const double link = eta[l] + fixed, size = std::abs(link),
+                     odds = exponential(-size).value();
+        eta[l] = std::copysign(odds, link);
+        loss[l] += (link > 0 ? if_above : if_below) * size;
+        product[l] += odds + odds * product[l];
+      });
+    }
+    take_logarithm();
+    return loss - entropy;
   }
 };
 

@@ -6,12 +6,11 @@
 namespace lambdapath::engine {
 
 struct GaussianRow {
-  static constexpr bool kHasOdds = false;
   double target;
 
   GaussianRow(double y, double fixed) : target(y - fixed) {}
 
-  UnitTerms at(double eta, double /*odds*/) const {
+  UnitTerms at(double eta) const {
     const double error = eta - target;
     return {error * error / 2, error, 1};
   }

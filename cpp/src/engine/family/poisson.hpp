@@ -7,14 +7,13 @@
 namespace lambdapath::engine {
 
 struct PoissonRow {
-  static constexpr bool kHasOdds = false;
   double y, unit, fixed;
 
   // Measuring eta from log y keeps the deviance and the slope precise for huge counts.
   PoissonRow(double y, double fixed)
       : y(y), unit(y > 0 ? y : 1), fixed(unit == 1 ? fixed : fixed - std::log(unit)) {}
 
-  UnitTerms at(double eta, double /*odds*/) const {
+  UnitTerms at(double eta) const {
     const double log_ratio = eta + fixed;
     const Exponential ratio = exponential(log_ratio);
     const double mean = unit * ratio.value();

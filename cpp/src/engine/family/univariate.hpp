@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "engine/family/family.hpp"
-#include "engine/simd/math.hpp"
 #include "message.hpp"
 
 namespace lambdapath::engine {
@@ -15,12 +14,11 @@ struct UnitTerms {
   double curvature;
 };
 
-// Row(y, fixed) does the work that all lanes share, and row.at(eta, odds) gives the UnitTerms.
-// If Row::kHasOdds, odds = exp(-|eta + fixed|), and log(1 + odds) is added to the loss.
+// Row(y, fixed) does the work that all lanes share, and row.at(eta) gives the UnitTerms.
 template <typename Row>
 class Univariate : public Family {
  public:
-  void evaluate(const ResponseRows& rows, const RowTerms& terms, Totals& totals) const final {
+  void evaluate(const ResponseRows& rows, const RowTerms& terms, Totals& totals) const override {
     if (terms.width == kLanes) {
       evaluate_lanes<kLanes>(rows, terms, totals);
     } else {
@@ -50,25 +48,7 @@ class Univariate : public Family {
   template <int Width>
   LAMBDAPATH_FLATTEN static void evaluate_lanes(const ResponseRows& rows, const RowTerms& terms,
                                                 Totals& totals) {
-    // The odds have a loop of their own, because a processor overlaps only short iterations.
-    for (Index i = 0; Row::kHasOdds && i < rows.count; ++i) {
-      const double fixed = rows.fixed(i, 0);
-      const double* eta = terms.eta + i * Width;
-      double* odds = terms.curvature + i * Width;
-      if (rows.weights[i] > 0)
-        vector_loop(Width,
-                    [&](Index l) { odds[l] = exponential(-std::abs(eta[l] + fixed)).value(); });
-    }
     Totals sums;
-    // Rows of one weight share a logarithm: `product` is that of their 1 + odds, less 1.
-    Wide product = Wide::Zero();
-    double product_weight = 0;
-    const auto take_logarithm = [&] {
-      vector_loop(Width, [&](Index l) {
-        sums.loss[l] += product_weight * one_plus(product[l]).log;
-        product[l] = 0;
-      });
-    };
     for (Index i = 0; i < rows.count; ++i) {
       double* eta = terms.eta + i * Width;
       double* curvature = terms.curvature + i * Width;
@@ -77,22 +57,17 @@ class Univariate : public Family {
         vector_loop(Width, [&](Index l) { eta[l] = curvature[l] = 0; });
         continue;
       }
-      if (Row::kHasOdds && weight != product_weight) take_logarithm();
-      product_weight = weight;
       const Row row(rows.y[i], rows.fixed(i, 0));
       vector_loop(Width, [&](Index l) {
-        const double odds = Row::kHasOdds ? curvature[l] : 0;
-        const UnitTerms unit = row.at(eta[l], odds);
+        const UnitTerms unit = row.at(eta[l]);
         const double slope = weight * unit.slope, bend = weight * unit.curvature;
         eta[l] = slope;
         curvature[l] = bend;
         sums.loss[l] += weight * unit.loss;
         sums.curvature[l] += bend;
         sums.residual[l] += std::abs(slope);
-        product[l] += odds + odds * product[l];
       });
     }
-    if (Row::kHasOdds) take_logarithm();
     totals += sums;
   }
 };

@@ -24,22 +24,24 @@ struct Column {
   double inverse_scale = 1;
 };
 
-// Coefficients for the selected columns, `width` to each, and again without the rows that are all
-// 0.
+// Coefficients, `width` to a column, in the form that a design's tiles take them.
 struct Multiplier {
-  const double* values;
   Index width;
-  std::vector<Index> used;
-  Buffer<double> used_values;
+  const double* all;
+  std::vector<Index> used{};  // The intercept, and the columns that are not all 0,
+  Buffer<double> values{};    // with their coefficients.
 
-  Multiplier(const double* values, Index columns, Index width) : values(values), width(width) {
-    used.reserve(columns);
+  static Multiplier compacted(const double* all, Index columns, Index width) {
+    Multiplier result{width, all};
+    result.used.reserve(columns);
     for (Index j = 0; j < columns; ++j) {
-      if ((Eigen::ArrayXd::Map(values + j * width, width) != 0).any()) used.push_back(j);
+      if (j == 0 || Eigen::ArrayXd::Map(all + j * width, width).abs().sum() != 0)
+        result.used.push_back(j);
     }
-    used_values.reserve(used.size() * width);
-    for (const Index j : used)
-      used_values.insert(used_values.end(), values + j * width, values + (j + 1) * width);
+    result.values.reserve(result.used.size() * width);
+    for (const Index j : result.used)
+      result.values.insert(result.values.end(), all + j * width, all + (j + 1) * width);
+    return result;
   }
 };
 
@@ -51,7 +53,7 @@ class Tile {
   // eta += Z coefficients
   virtual void forward(const Multiplier& coefficients, double* eta) = 0;
 
-  // gradient += Z' slopes
+  // gradient += Z' slopes, once Design::finish has had the sum over tiles.
   virtual void backward(const double* slopes, Index width, double* gradient) = 0;
 
   // The lower triangle of gram += Y'Y, where Y(i, j * count + f) = Z(i, j) * factors(i, f).
@@ -118,6 +120,11 @@ class Design {
 
   // Chooses the columns of the tiles: the intercept, then rising indices.
   virtual void select(std::vector<Column> columns) = 0;
+
+  virtual Multiplier multiplier(const double* coefficients, Index width) const {
+    return {width, coefficients};
+  }
+  virtual void finish(Index /*width*/, double* /*gradient*/) const {}
 
   // Valid until this worker asks for another.
   virtual Tile& tile(Index block, int worker) = 0;

@@ -1,74 +1,87 @@
-// A 16-bit copy of a wide, standardised x. Scans are limited by memory bandwidth, and reading this
-// instead of x makes them about three times faster on the `wide` benchmarks.
+// A 16-bit copy of a wide, standardised x, for scans. Rows are multiplied by the roots of their
+// weights and slopes are divided by them, so that its error is one of the weighted norm.
 #pragma once
 
-#include <cmath>
-#include <memory>
-#include <optional>
-
 #include "engine/matrix/square.hpp"
+#include "engine/simd/coarse.hpp"
 
 namespace lambdapath::engine {
 
 class Sketch {
  public:
-  static constexpr float kUnit = 0x1p-10F;
-  static constexpr double kError = kUnit / 2;  // Of each entry.
+  static double error() { return 2 * Coarse::error(kBlockRows); }
 
   // On taller data lambda is smaller beside the residuals, and the error would matter.
-  static bool pays_for(const MatrixView& x) {
+  static bool pays_for(const MatrixView& x, const double* weights) {
     return x.columns >= x.rows && x.rows >= kBlockRows / 2 && element_bytes(x) >= 4 &&
-           2.0 * x.rows * x.columns <= kMostBytes;
+           2.0 * x.rows * x.columns <= kMostBytes &&
+           std::all_of(weights, weights + x.rows,
+                       [](double weight) { return weight == 0 || weight > kLeastWeight; });
   }
 
-  explicit Sketch(const MatrixView& x)
-      : blocks_(divide_up(x.rows, kBlockRows)),
-        groups_(divide_up(x.columns, kBlockRows)),
-        squares_(blocks_ * groups_),
-        values_(new std::int16_t[blocks_ * groups_ * kSquareSize]) {}
+  Sketch(const MatrixView& x, const double* weights)
+      : x_(x),
+        weights_(weights),
+        roots_(Eigen::ArrayXd::Map(weights, x.rows).sqrt()),
+        slopes_(divide_up(x.rows, kBlockRows)),
+        squares_(groups() * blocks()) {}
 
-  // Keeps the square, unless it has an entry that is too large.
-  LAMBDAPATH_FLATTEN void store(Index group, Index block, const Square<float>& square) {
-    std::int16_t* out = at(group, block);
-    const float* in = square.values;
-    std::int32_t misfits = 0;
-    for (Index v = 0, size = used(square); v < size; ++v) {
-      const float scaled = in[v] / kUnit;
-      misfits += !(std::abs(scaled) < kLargest);
-      out[v] = static_cast<std::int16_t>(static_cast<std::int32_t>(
-          clip(scaled + std::copysign(0.5F, scaled), -kLargest, kLargest)));
+  // gradient += Z' slopes. The first call makes the copy as it goes.
+  void scan(const std::vector<Column>& columns, const float* slopes, Index width, float* gradient,
+            Team& team) {
+    Buffer<float> scaled(kBlockRows * width);
+    for (Index block = 0; block < blocks(); ++block) {
+      const Index first = block * kBlockRows, rows = std::min(kBlockRows, x_.rows - first);
+      for (Index i = 0; i < rows; ++i) {
+        const float factor = roots_[first + i] > 0 ? 1 / roots_[first + i] : 0;
+        vector_loop(width, [&](Index l) {
+          scaled[i * width + l] = factor * slopes[(first + i) * width + l];
+        });
+      }
+      slopes_[block].assign({scaled.data(), width}, rows);
     }
-    if (misfits == 0) squares_[group * blocks_ + block] = square;
-  }
-
-  // Unpacks a kept square into `buffer`, and aims `ahead` at the next one.
-  LAMBDAPATH_FLATTEN std::optional<Square<float>> load(Index group, Index block, float* buffer,
-                                                       Prefetcher& ahead) const {
-    std::optional<Square<float>> square = squares_[group * blocks_ + block];
-    if (!square) return square;
-    const std::int16_t* in = at(group, block);
-    vector_loop(used(*square), [&](Index v) { buffer[v] = in[v] * kUnit; });
-    square->values = buffer;
-    ahead = {in + kSquareSize, group + 1 < groups_ || block + 1 < blocks_, 2 * kSquareSize - 64, 0,
-             32};
-    return square;
+    std::vector<Buffer<float>> workspaces(team.size());
+    const Index step = divide_up(kLanes * kLanes, width);
+    team.run(groups(), 0.04 * x_.rows * x_.columns * width, [&](Index g, int worker) {
+      const Index column = g * kBlockRows;
+      ColumnGroup group;
+      if (!filled_) group.assign(&columns[column], x_.columns - column);
+      for (Index block = 0, s = g * blocks(); block < blocks(); ++block, ++s) {
+        if (!filled_) fill(squares_[s], block_of(x_, block, weights_), group, workspaces[worker]);
+        const Index next = std::min(s + 1, length(squares_) - 1);
+        Prefetcher ahead =
+            filled_ ? squares_[next].prefetcher(4 * step)
+                    : prefetch_square(x_, next % blocks() * kBlockRows,
+                                      next / blocks() * kBlockRows, kBlockRows, 2 * step);
+        squares_[s].add_cross_product(0, std::min(kBlockRows, x_.columns - column), slopes_[block],
+                                      0, width, {gradient + column * width, width}, ahead);
+      }
+    });
+    filled_ = true;
   }
 
  private:
-  static constexpr float kLargest = 32767;
-  static constexpr double kMostBytes = 256e6;
+  static constexpr double kMostBytes = 256e6;  // So at most 102 blocks are summed, as floats.
+  static constexpr double kLeastWeight = 1e-30;
 
-  static Index used(const Square<float>& square) {
-    return (square.row_major ? square.rows : square.columns) * kBlockRows;
-  }
-  std::int16_t* at(Index group, Index block) const {
-    return &values_[(group * blocks_ + block) * kSquareSize];
+  Index groups() const { return divide_up(x_.columns, kBlockRows); }
+  Index blocks() const { return length(slopes_); }
+
+  void fill(Coarse& square, const RowBlock& rows, const ColumnGroup& group,
+            Buffer<float>& workspace) const {
+    workspace.resize(2 * kSquareSize);
+    float* scaled = &workspace[kSquareSize];
+    pack_square(x_, rows, group, workspace.data())
+        .scale_rows(&roots_[rows.first], 1, Rows{scaled, kBlockRows});
+    square.assign({scaled, kBlockRows}, rows.count);
   }
 
-  Index blocks_;
-  Index groups_;
-  std::vector<std::optional<Square<float>>> squares_;
-  std::unique_ptr<std::int16_t[]> values_;  // Left untouched until it is used.
+  MatrixView x_;
+  const double* weights_;
+  bool filled_ = false;
+  Eigen::ArrayXd roots_;
+  std::vector<Coarse> slopes_;   // For each block.
+  std::vector<Coarse> squares_;  // For each group of columns, and then each block.
 };
 
 }  // namespace lambdapath::engine

@@ -40,7 +40,7 @@ class SparseTile final : public Tile {
   const double* values = nullptr;
 
   void forward(const Multiplier& multiplier, double* eta) override {
-    const double* const coefficients = multiplier.values;
+    const double* const coefficients = multiplier.all;
     const Index width = multiplier.width;
     for_strips(width, [&](const auto& strip, Index lane) {
       using Strip = std::decay_t<decltype(strip)>;

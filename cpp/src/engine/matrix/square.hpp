@@ -10,12 +10,26 @@ namespace lambdapath::engine {
 
 constexpr Index kSquareSize = kBlockRows * kBlockRows;
 
+// Columns that are neighbours in x.
+struct Run {
+  Index position, index, count;
+};
+
+inline std::vector<Run> runs_of(const Column* columns, Index count) {
+  std::vector<Run> runs;
+  for (Index j = 0; j < count; ++j) {
+    if (columns[j].index == kIntercept) continue;
+    if (!runs.empty() && runs.back().index + runs.back().count == columns[j].index) {
+      ++runs.back().count;
+    } else {
+      runs.push_back({j, columns[j].index, 1});
+    }
+  }
+  return runs;
+}
+
 // Up to kBlockRows columns, arranged for packing.
 struct ColumnGroup {
-  struct Run {
-    Index position, index, count;  // Columns that are neighbours in x.
-  };
-
   const Column* columns = nullptr;
   Index count = 0;
   std::vector<Run> runs;
@@ -25,16 +39,10 @@ struct ColumnGroup {
   void assign(const Column* first, Index available) {
     columns = first;
     count = std::min(available, kBlockRows);
-    runs.clear();
+    runs = runs_of(columns, count);
     for (Index j = 0; j < count; ++j) {
       centres[j] = columns[j].centre;
       inverse_scales[j] = columns[j].inverse_scale;
-      if (columns[j].index == kIntercept) continue;
-      if (!runs.empty() && runs.back().index + runs.back().count == columns[j].index) {
-        ++runs.back().count;
-      } else {
-        runs.push_back({j, columns[j].index, 1});
-      }
     }
   }
 };
@@ -48,6 +56,11 @@ struct RowBlock {
 
   Index at(Index i) const { return chosen ? chosen[first + i] : first + i; }
 };
+
+inline RowBlock block_of(const MatrixView& x, Index block, const double* weights) {
+  const Index first = block * kBlockRows;
+  return {first, std::min(kBlockRows, x.rows - first), weights};
+}
 
 template <typename T>
 void pack_column(const MatrixView& x, const RowBlock& rows, const Column& column, T* out) {
@@ -85,7 +98,7 @@ void pack_rows(const MatrixView& x, const RowBlock& rows, const ColumnGroup& gro
           continue;
         }
         out[0] = 1;  // Overwritten, unless it is the intercept.
-        for (const ColumnGroup::Run run : group.runs) {
+        for (const Run run : group.runs) {
           const auto* source = values + rows.at(i) * x.row_stride + run.index * stride;
           vector_loop(run.count, [&](Index c) {
             const Index j = run.position + c;
@@ -126,6 +139,43 @@ struct Square {
   }
 
   Square transposed() const { return {values, columns, rows, !row_major}; }
+
+  // out(i, j * count + f) = this(i, j) * factors(i, f)
+  template <typename Out>
+  LAMBDAPATH_FLATTEN void scale_rows(const double* factors, Index count, Rows<Out> out) const {
+    using Packet = typename Eigen::internal::packet_traits<Out>::type;
+    constexpr Index size = Eigen::internal::packet_traits<Out>::size;
+    const auto scale_row = [&](Index i, Index first, Index last, const auto& at) {
+      with_stride(count, [&](auto stride) {
+        for (Index f = 0; f < stride; ++f) {
+          Out* row = out.values + i * out.stride + first * stride + f;
+          const auto factor = static_cast<Out>(factors[i * stride + f]);
+          vector_loop(last - first,
+                      [&](Index j) { row[j * stride] = factor * static_cast<Out>(at(j)); });
+        }
+      });
+    };
+    for (Index i = 0; row_major && i < rows; ++i)
+      scale_row(i, 0, columns, [row = values + i * kBlockRows](Index j) { return row[j]; });
+    for (Index j = 0; !row_major && j < columns; j += size) {
+      for (Index i = 0; i < rows; i += size) {
+        Eigen::internal::PacketBlock<Packet, size> block;
+        Out turned[size][size];
+        for (Index c = 0; c < size; ++c) {
+          const T* column = values + std::min(j + c, columns - 1) * kBlockRows + i;
+          vector_loop(size, [&](Index r) { turned[c][r] = static_cast<Out>(column[r]); });
+          block.packet[c] = Eigen::internal::ploadu<Packet>(turned[c]);
+        }
+        Eigen::internal::ptranspose(block);
+        for (Index r = 0; r < size; ++r) Eigen::internal::pstoreu(turned[r], block.packet[r]);
+        for (Index r = 0; r < std::min(size, rows - i); ++r) {
+          const auto at = [&](Index c) { return turned[r][c]; };
+          j + size <= columns ? scale_row(i + r, j, j + size, at)
+                              : scale_row(i + r, j, columns, at);
+        }
+      }
+    }
+  }
 };
 
 template <typename T>

@@ -6,10 +6,6 @@
 #include "engine/solver/certificate.hpp"
 
 namespace lambdapath::engine {
-namespace {
-
-constexpr Index kFewColumns = 48;       // With so few, screening costs more than it saves,
-constexpr Index kFewTallColumns = 256;  // and on tall data a scan costs as much as a whole pass.
 
 // A column's score is its gradient over the threshold at which it enters.
 struct Appetite {
@@ -19,6 +15,11 @@ struct Appetite {
   double growth;      // The most that it grows at once, as a share of its size.
   double nearly_all;  // Past this share of the columns, it takes them all.
 };
+
+namespace {
+
+constexpr Index kFewColumns = 48;       // With so few, screening costs more than it saves,
+constexpr Index kFewTallColumns = 256;  // and on tall data a scan costs as much as a whole pass.
 
 // With more rows than columns most columns enter in the end, and rebuilding is the main cost. On
 // wide data thousands lie just under the threshold. Tuned on `square`, `wide` and `imdb_bow`.
@@ -34,7 +35,10 @@ Screen::Screen(Problem& problem, Iterate& start)
                         (usable_ <= kFewTallColumns && problem.rows > usable_);
   std::vector<Index> chosen = take_all ? problem.usable_columns() : working_columns();
   if (!take_all) {
-    scan(start);
+    l1_.resize(problem.columns);
+    for (Index j = 0; j < problem.columns; ++j)
+      l1_[j] = static_cast<float>(std::min(problem.l1(j), 1e30));
+    scan_gradients(start);
     for (const Index column : strongest_outsiders()) chosen.push_back(column);
   }
   problem.select(std::move(chosen), {&start.coefficients});
@@ -54,7 +58,16 @@ Screen::Screen(Problem& problem, Iterate& start)
   }
 }
 
-void Screen::scan(const Iterate& at) {
+void Screen::scan(const Iterate& at, const Wide& lambda) {
+  scan_gradients(at);
+  aim(lambda);
+}
+
+void Screen::aim(const Wide& lambda) {
+  find_contenders((unit_ / lambda).min(1e300) * appetite().lookahead / appetite().candidate);
+}
+
+void Screen::scan_gradients(const Iterate& at) {
   ++problem_.work.scans;
   unit_ = at.residual.max(1e-280);
   problem_.data.scan(at.coefficients, unit_, scan_);
@@ -95,24 +108,31 @@ EIGEN_ALWAYS_INLINE void Screen::for_outsiders(const Visit& visit) const {
 }
 
 // A rough test in single precision, which nearly every column fails.
-template <typename Visit>
-EIGEN_ALWAYS_INLINE void Screen::for_contenders(const Wide& weights, const Visit& visit) const {
+LAMBDAPATH_FLATTEN void Screen::find_contenders(const Wide& weights) {
   const Index classes = problem_.classes;
   Wide slack = Wide::Zero();
   for (const Wide& gradient : intercept_gradient_) slack = slack.max(gradient.abs());
   const Lanes<float> margin = (slack + scan_.error).min(1e30).cast<float>();  // |drift| < 1
-  const double largest = weights.maxCoeff();
-  const Lanes<float> scale = (weights / largest).max(1e-30).cast<float>();
-  const double per_l1 = 0.999 / (largest * (problem_.grouped() ? std::sqrt(classes) : 1));
-  for_outsiders([&](Index column) {
-    const auto threshold = static_cast<float>(lesser(per_l1 * problem_.l1(column), 1e30));
+  const Lanes<float> per_l1 =
+      (0.999 / (weights * (problem_.grouped() ? std::sqrt(classes) : 1))).min(1e30).cast<float>();
+  contenders_.clear();
+  const Lanes<float>* gradients = scan_.gradient.data();
+  auto inside = problem_.terms().begin();
+  for (Index column = 0; column < problem_.columns; ++column) {
+    const Lanes<float> threshold = per_l1 * l1_[column] - margin;
     Lanes<float> flags = Lanes<float>::Zero();
     for (Index k = 0; k < classes; ++k) {
-      const Lanes<float> reach = (scan_.gradient[column * classes + k].abs() + margin) * scale;
-      for_lanes([&](Index l) { flags[l] += reach[l] < threshold ? 0.0F : 1.0F; });
+      const Lanes<float> size = gradients[column * classes + k].abs();
+      for_lanes([&](Index l) { flags[l] = size[l] < threshold[l] ? flags[l] : 1.0F; });
     }
-    if (flags.sum() > 0) visit(column);
-  });
+    if (!any_nonzero(flags) || !problem_.usable(column)) continue;
+    while (inside != problem_.terms().end() && inside->column < column) ++inside;
+    if (inside == problem_.terms().end() || inside->column != column) contenders_.push_back(column);
+  }
+}
+
+Appetite Screen::appetite() const {
+  return problem_.rows > 2 * usable_ ? kTallAppetite : kWideAppetite;
 }
 
 std::vector<Index> Screen::working_columns() const {
@@ -140,16 +160,16 @@ LAMBDAPATH_FLATTEN std::vector<Index> Screen::strongest_outsiders() const {
 
 LAMBDAPATH_FLATTEN Wide Screen::clean_lanes(const Wide& lambda) const {
   Wide entry = Wide::Zero();
-  for_contenders((unit_ / lambda).min(1e300), [&](Index column) {
+  for (const Index column : contenders_) {
     entry = entry.max(pull(column, true) * (1 / std::max(problem_.l1(column), 1e-300)));
-  });
+  }
   return (entry * unit_ <= lambda).cast<double>();
 }
 
 LAMBDAPATH_FLATTEN bool Screen::revise(const Wide& lambda, const Wide& lookahead,
                                        const Wide& urgent, bool may_drop, Iterate& at,
                                        Table<double>& trial) {
-  const Appetite appetite = problem_.rows > 2 * usable_ ? kTallAppetite : kWideAppetite;
+  const Appetite appetite = this->appetite();
   const Wide per_lambda = (unit_ / lambda).min(1e300);
   const Wide reach = lookahead.min(appetite.lookahead) * per_lambda;
   const auto score_of = [&](const Wide& pull, const Wide& weights, Index column) {
@@ -159,7 +179,7 @@ LAMBDAPATH_FLATTEN bool Screen::revise(const Wide& lambda, const Wide& lookahead
   };
   std::vector<std::pair<std::pair<bool, double>, Index>> candidates;  // By urgency, then score.
   bool needed = false;
-  for_contenders(reach / appetite.candidate, [&](Index column) {
+  for (const Index column : contenders_) {
     const Wide found = pull(column, true);
     if (!((found * reach).maxCoeff() <= appetite.candidate * problem_.l1(column))) {
       const double score = score_of(found, reach, column);
@@ -167,7 +187,7 @@ LAMBDAPATH_FLATTEN bool Screen::revise(const Wide& lambda, const Wide& lookahead
       candidates.push_back(
           {{score_of(found, urgent * per_lambda, column) >= 1 - 1e-12, score}, column});
     }
-  });
+  }
   if (!needed) return false;
   // So few columns cost little beside the further scan that leaving them out would take.
   const Index cheap = std::min(usable_ / 64, problem_.rows / 4);

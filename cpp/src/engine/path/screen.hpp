@@ -5,6 +5,8 @@
 
 namespace lambdapath::engine {
 
+struct Appetite;
+
 class Screen {
  public:
   // `start` is the solution on the unpenalised columns, in every lane. It moves to a working set
@@ -17,7 +19,10 @@ class Screen {
   // Whether the working set holds every usable column, so that there is nothing to scan.
   bool complete() const { return length(problem_.terms()) == usable_ + 1; }
 
-  void scan(const Iterate& at);
+  void scan(const Iterate& at, const Wide& lambda);
+
+  // Reads the last scan again, for other lambdas.
+  void aim(const Wide& lambda);
 
   // From the last scan: 1 for the lanes where no column outside the working set may enter.
   Wide clean_lanes(const Wide& lambda) const;
@@ -36,9 +41,11 @@ class Screen {
   template <typename Visit>
   void for_outsiders(const Visit& visit) const;
 
-  // Visits the outsiders whose pull, times `weights`, may reach their l1 in some lane.
-  template <typename Visit>
-  void for_contenders(const Wide& weights, const Visit& visit) const;
+  // Lists the outsiders whose pull, times `weights`, may reach their l1 in some lane.
+  void find_contenders(const Wide& weights);
+
+  void scan_gradients(const Iterate& at);
+  Appetite appetite() const;
 
   std::vector<Index> strongest_outsiders() const;
   std::vector<Index> working_columns() const;
@@ -48,6 +55,8 @@ class Screen {
   Index usable_;
   double entry_lambda_ = 0;
   Scan scan_;
+  std::vector<float> l1_;  // For each column.
+  std::vector<Index> contenders_;
   Wide unit_;
   Table<double> intercept_gradient_;  // In the scan's units.
 };

@@ -11,9 +11,12 @@ namespace lambdapath::engine {
 namespace {
 
 // A long jump in lambda is bridged by stepping stones, which are solved roughly and not reported.
-constexpr double kStoneSpacing = 0.5;
-constexpr double kStoneTolerance = 0.1;
+constexpr double kStoneSpacing = 0.6;
+constexpr double kStoneTolerance = 0.25;
 constexpr Index kRowsPerColumnToJump = 10;  // With so many rows, Newton's method needs no bridge.
+
+// Of lambda across the window. Further ahead, a lane would overfit a working set that is too small.
+constexpr double kWidestSpan = 7;
 
 // Steps in which the first lane may fail to halve its violation before it is solved exactly.
 constexpr int kPatience = 8;
@@ -59,7 +62,10 @@ class Window {
         trial_(base_.coefficients) {
     lambda_.setConstant(targets_.front().lambda);
     admit();
-    if (!screen_.complete()) revise(live_, Wide::Zero(), false);
+    if (!screen_.complete()) {
+      screen_.aim(lambda_);
+      revise(live_, Wide::Zero(), false);
+    }
     certify();
   }
 
@@ -168,11 +174,11 @@ class Window {
            cycles_since_scan_ * static_cast<double>(ready) >= kScanWait * cycles;
   }
 
-  // Returns 1 for the lanes that need no column outside the working set.
+  // Returns 1 for the lanes that need no column outside the working set, or as stones, hardly any.
   Wide scan() {
     cycles_since_scan_ = 0;
-    screen_.scan(base_);
-    return screen_.clean_lanes(lambda_).max(1 - reported_);
+    screen_.scan(base_, lambda_);
+    return screen_.clean_lanes(lambda_ * (1 + (1 - reported_) * kStoneTolerance));
   }
 
   // Refills the lanes that the head has just left.
@@ -181,7 +187,7 @@ class Window {
       Wide lookahead = Wide::Zero();
       for (Index target = head_; target < end_; ++target) lookahead[lane_of(target)] = 1;
       const Wide urgent = lookahead * converged();
-      const Index last = std::min(head_ + kLanes, length(targets_)) - 1;
+      const Index last = next_end() - 1;
       lookahead[lane_of(end_ - 1)] = targets_[end_ - 1].lambda / targets_[last].lambda;
       revise(lookahead, urgent, left > 0);
     }
@@ -198,6 +204,13 @@ class Window {
     exact_.setZero();
   }
 
+  Index next_end() const {
+    Index end = std::min(head_ + kLanes, length(targets_));
+    while (!screen_.complete() && targets_[end - 1].lambda * kWidestSpan < targets_[head_].lambda)
+      --end;
+    return end;
+  }
+
   // New lanes start as copies of the last one. So do lanes with no target left, which keeps them
   // from holding idle columns in the working set.
   void admit() {
@@ -205,7 +218,7 @@ class Window {
     Wide fresh = Wide::Ones();
     for (Index target = head_; target < end_; ++target) fresh[lane_of(target)] = 0;
     live_ = 1 - fresh;
-    for (; end_ < std::min(head_ + kLanes, length(targets_)); ++end_) {
+    for (const Index end = next_end(); end_ < end; ++end_) {
       const int lane = lane_of(end_);
       live_[lane] = 1;
       lambda_[lane] = targets_[end_].lambda;

@@ -11,21 +11,31 @@ namespace lambdapath::engine {
 template <Index N>
 using Fixed = std::integral_constant<Index, N>;
 
-// A(i, k) = values[i * row_stride + column_offset(k)]. A Fixed stride saves registers.
-template <typename A, typename RowStride, typename ColumnOffset>
+// Rows or columns lie a stride apart, at listed offsets, or at those that a function gives.
+template <typename Offsets>
+constexpr bool kIsStride = std::is_convertible_v<Offsets, Index>;
+
+template <typename Offsets>
+EIGEN_ALWAYS_INLINE Index offset_of(Index i, Offsets offsets) {
+  if constexpr (kIsStride<Offsets>) {
+    return i * offsets;
+  } else if constexpr (std::is_pointer_v<Offsets>) {
+    return offsets[i];
+  } else {
+    return offsets(i);
+  }
+}
+
+// A(i, k) = values[offset_of(i, rows) + offset_of(k, columns)]. A Fixed stride saves registers.
+template <typename A, typename RowOffsets, typename ColumnOffsets>
 struct Left {
   const A* values;
-  RowStride row_stride;
-  ColumnOffset column_offset;
+  RowOffsets rows;
+  ColumnOffsets columns;
 };
 
-template <typename A, typename RowStride, typename ColumnOffset>
-Left(const A*, RowStride, ColumnOffset) -> Left<A, RowStride, ColumnOffset>;
-
-template <typename A, typename RowStride, typename ColumnStride>
-auto strided(const A* values, RowStride row_stride, ColumnStride column_stride) {
-  return Left{values, row_stride, [column_stride](Index k) { return k * column_stride; }};
-}
+template <typename A, typename RowOffsets, typename ColumnOffsets>
+Left(const A*, RowOffsets, ColumnOffsets) -> Left<A, RowOffsets, ColumnOffsets>;
 
 // Rows of B or C, `stride` elements apart.
 template <typename T>
@@ -91,47 +101,64 @@ EIGEN_ALWAYS_INLINE void unrolled(std::integer_sequence<int, I...> /*indices*/, 
   (body(Fixed<I>{}), ...);
 }
 
-// Rows [first, last) and `Packets` registers of columns, `Height` rows at a time.
-template <int Height, int Packets, typename L, typename T, typename Ahead>
-EIGEN_ALWAYS_INLINE void strip(const L& a, Index first, Index last, Index depth, Rows<const T> b,
-                               Rows<T> c, Ahead& ahead) {
-  using Packet = typename simd::packet_traits<T>::type;
-  constexpr int size = simd::packet_traits<T>::size;
+// One register of sums, for a B with elements of type T.
+template <typename T>
+struct Arithmetic {
+  using Sum = typename simd::packet_traits<T>::type;
+  static constexpr Index kSize = simd::packet_traits<T>::size;
+
+  static Sum zero() { return simd::pset1<Sum>(0); }
+  static Sum add(const Sum& sum, T a, const T* b) {
+    return simd::pmadd(simd::pset1<Sum>(a), simd::ploadu<Sum>(b), sum);
+  }
+  static void add_to(const Rows<T>& c, Index i, Index j, const Sum& sum) {
+    T* out = c.values + i * c.stride + j;
+    simd::pstoreu(out, simd::padd(simd::ploadu<Sum>(out), sum));
+  }
+};
+
+// Rows [first, last) and `Packets` registers of columns from `column`, `Height` rows at a time.
+template <int Height, int Packets, typename L, typename T, typename C, typename Ahead>
+EIGEN_ALWAYS_INLINE void strip(const L& a, Index first, Index last, Index column, Index depth,
+                               Rows<const T> b, const C& c, Ahead& ahead) {
+  using Math = Arithmetic<T>;
   constexpr auto tile = std::make_integer_sequence<int, Height * Packets>{};
   for (; first + Height <= last; first += Height) {
-    Packet sums[Height * Packets];
-    unrolled(tile, [&](auto t) { sums[t] = simd::pset1<Packet>(0); });
+    constexpr bool strided = kIsStride<decltype(a.rows)>;  // Then one pointer serves all rows.
+    const auto* corner = a.values + (strided ? offset_of(first, a.rows) : 0);
+    typename Math::Sum sums[Height * Packets];
+    unrolled(tile, [&](auto t) { sums[t] = Math::zero(); });
     for (Index k = 0; k < depth; ++k) {
-      const auto* column = a.values + first * a.row_stride + a.column_offset(k);
-      const T* row = b.values + k * b.stride;
+      const auto* left = corner + offset_of(k, a.columns);
+      const T* right = b.values + k * b.stride + column;
       ahead.step();
       unrolled(tile, [&](auto t) {
-        sums[t] = simd::pmadd(simd::pset1<Packet>(column[t / Packets * a.row_stride]),
-                              simd::ploadu<Packet>(row + t % Packets * size), sums[t]);
+        sums[t] = Math::add(sums[t], left[offset_of((strided ? 0 : first) + t / Packets, a.rows)],
+                            right + t % Packets * Math::kSize);
       });
     }
     unrolled(tile, [&](auto t) {
-      T* out = c.values + (first + t / Packets) * c.stride + t % Packets * size;
-      simd::pstoreu(out, simd::padd(simd::ploadu<Packet>(out), sums[t]));
+      Math::add_to(c, first + t / Packets, column + t % Packets * Math::kSize, sums[t]);
     });
   }
-  if constexpr (Height > 1) strip<Height / 2, Packets>(a, first, last, depth, b, c, ahead);
+  if constexpr (Height > 1) strip<Height / 2, Packets>(a, first, last, column, depth, b, c, ahead);
 }
 
 }  // namespace kernel
 
 // C (rows x width) += A (rows x depth) B (depth x width). `width` is a multiple of 64 bytes.
-template <typename L, typename T, typename Ahead>
+template <typename L, typename T, typename C, typename Ahead>
 LAMBDAPATH_FLATTEN void multiply_add(L a, Index rows, Index depth, Index width, Rows<const T> b,
-                                     Rows<T> c, Ahead& prefetcher) {
-  constexpr Index size = Eigen::internal::packet_traits<T>::size;
+                                     C c, Ahead& prefetcher) {
+  constexpr Index size = kernel::Arithmetic<T>::kSize;
   constexpr int height = kernel::kAccumulators;
   Ahead ahead = prefetcher;  // A local copy stays in registers.
-  for (; width >= 2 * size; width -= 2 * size, b.values += 2 * size, c.values += 2 * size) {
-    kernel::strip<height / 2, 2>(a, 0, rows, depth, b, c, ahead);
+  Index column = 0;
+  for (; column + 2 * size <= width; column += 2 * size) {
+    kernel::strip<height / 2, 2>(a, 0, rows, column, depth, b, c, ahead);
   }
   if constexpr (size * sizeof(T) == 64) {
-    if (width > 0) kernel::strip<height, 1>(a, 0, rows, depth, b, c, ahead);
+    if (column < width) kernel::strip<height, 1>(a, 0, rows, column, depth, b, c, ahead);
   }
   prefetcher = ahead;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/simd/kernel.hpp"
+#include "engine/simd/coarse.hpp"
 
 namespace lambdapath::engine {
 
@@ -29,13 +29,20 @@ struct Symmetric {
     vector_loop(length(values), [&](Index i) { values[i] += other.values[i]; });
   }
 
-  // Adds Y'Y to the lower triangle. Y has `rows` rows, with this matrix's stride.
-  void add_square_of(const T* y, Index rows, Prefetcher& ahead) {
+  // Adds Y'Y to the lower triangle. Y has `rows` rows, with this matrix's stride. A matrix of
+  // floats gets the square of Y rounded to 16 bits, by way of `coarse`.
+  void add_square_of(const T* y, Index rows, Coarse& coarse, Prefetcher& ahead) {
     constexpr Index strip = 128 / sizeof(T);
+    if constexpr (std::is_same_v<T, float>) coarse.assign({y, stride}, rows);
     for (Index first = 0; first < size; first += strip) {
-      multiply_add(strided(y + first, Fixed<1>{}, stride), size - first, rows,
-                   std::min(strip, divide_up(size - first, kLanes) * kLanes),
-                   Rows{y + first, stride}, Rows{&(*this)(first, first), stride}, ahead);
+      const Index width = std::min(strip, divide_up(size - first, kLanes) * kLanes);
+      const Rows out{&(*this)(first, first), stride};
+      if constexpr (std::is_same_v<T, float>) {
+        coarse.add_cross_product(first, size, coarse, first, width, out, ahead);
+      } else {
+        multiply_add(Left{y + first, Fixed<1>{}, stride}, size - first, rows, width,
+                     Rows{y + first, stride}, out, ahead);
+      }
     }
   }
 

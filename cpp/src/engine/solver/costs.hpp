@@ -21,7 +21,7 @@ struct Costs {
     const double bookkeeping = 60 * variables;
     pass = entries * (size.sparse ? 8 : 2.5) + 50 * classes * problem.rows + 4 * bookkeeping;
     scan = pass / 2 + size.scan_cycles * classes;
-    gram = pass / 2 + size.pairs * classes * classes * (size.sparse ? 1.5 : 1.0 / 48) + 3 * squares;
+    gram = pass / 2 + size.pairs * classes * classes * (size.sparse ? 1.5 : 1.0 / 96) + 3 * squares;
     gram_step = 0.6 * squares + bookkeeping;
     factored_step = entries * (size.sparse ? 8 : 4) + 3 * bookkeeping;
     gram_fits = sizeof(float) * squares <= std::max(kLeastGramBytes, size.bytes / 16) &&

@@ -18,6 +18,8 @@ class FaceSolver {
   LAMBDAPATH_FLATTEN Index descend(Model<T>& model, Operator<T>& hessian, const Lanes<T>& target,
                                    Index budget, Monitor& monitor) {
     enter(model);
+    const bool focused = hessian.focus(variables_);
+    if (focused) product_on_entry_ = model.product;
     Lanes<T> last_energy = Lanes<T>::Ones();
     Survey found = move(Lanes<T>::Zero(), model);
     Index spent = 0;
@@ -30,7 +32,16 @@ class FaceSolver {
       hessian.finish_product(image_, model.product);
       found = move(reach, model);
     }
-    for (const Side& side : sides_) model.coordinates[side.variable].step = side.step;
+    for (const Side& side : sides_) {
+      Lanes<T>& step = model.coordinates[side.variable].step;
+      direction_[side.variable] = side.step - step;
+      step = side.step;
+    }
+    if (focused) {
+      hessian.end_focus();
+      model.product.swap(product_on_entry_);
+      hessian.add_product(direction_, model.product);
+    }
     return spent;
   }
 
@@ -65,6 +76,7 @@ class FaceSolver {
       set_zero(*table, length(model.product));
     stale_factor_ = true;
     sides_.clear();
+    variables_.clear();
     for (Index v = 0; v < length(model.product); ++v) {
       const Coordinate<T>& c = model.coordinates[v];
       Lanes<T> constant, lows, highs, weights;
@@ -80,6 +92,7 @@ class FaceSolver {
         weights[l] = (at > low) & (at < high) ? weight : 0;
       });
       if (!any_nonzero(weights)) continue;
+      variables_.push_back(v);
       sides_.push_back({c.step, constant, c.ridge, lows, highs, weights, c.inverse_tolerance,
                         Lanes<T>::Zero(), Lanes<T>::Zero(), v});
     }
@@ -223,6 +236,8 @@ class FaceSolver {
   }
 
   std::vector<Side> sides_;
+  std::vector<Index> variables_;  // Of the sides.
+  Table<T> product_on_entry_;
   Table<T> direction_;
   Table<T> correction_, clipped_;   // clipped = reach * direction + correction
   Table<T> image_, clipped_image_;  // Of the direction, and of the clipped step.

@@ -2,6 +2,8 @@
 // would cost more than it saves.
 #pragma once
 
+#include <utility>
+
 #include "engine/data/data.hpp"
 #include "engine/matrix/square.hpp"
 #include "engine/solver/hessian.hpp"
@@ -94,16 +96,27 @@ class FactoredHessian final : public Hessian<T> {
 
   LAMBDAPATH_FLATTEN void finish_product(Table<T>& image, Table<T>& product) override {
     for_weighted(image, [&](Index v, const Lanes<T>& weighted) { image[v] = weighted; });
-    add_transposed<false>(image, product);
+    focus_.empty() ? add_transposed<false>(image, product) : add_focused(image, product);
   }
+
+  bool focus(const std::vector<Index>& variables) override {
+    if (length(variables) > kMostFocus * length(this->diagonal)) return false;
+    focus_.resize(classes_);
+    for (const Index v : variables) focus_[v % classes_].push_back(v / classes_);
+    return true;
+  }
+
+  void end_focus() override { focus_.clear(); }
 
   bool sweeps_are_dear() const override { return z().dense(); }
 
  private:
   static constexpr Index kTaskColumns = 128;
+  static constexpr double kMostFocus = 0.7;  // Of the variables. A focus costs one more product.
 
   const PackedColumns& z() const { return *columns_; }
   Index blocks() const { return divide_up(z().height, kBlockRows); }
+  Index rows_in(Index block) const { return std::min(kBlockRows, z().height - block * kBlockRows); }
   double cycles() const { return (z().dense() ? 1.0 : 4.0) * length(z().values) * classes_; }
 
   template <bool Squared>
@@ -152,32 +165,31 @@ class FactoredHessian final : public Hessian<T> {
   }
 
   void add_dense_image(const Table<T>& directions, Table<T>& image) {
-    std::vector<Index> offsets;
-    Table<T> moves;
-    for (auto first = directions.begin(); first != directions.end(); first += classes_) {
-      if (std::none_of(first, first + classes_, any_nonzero<T>)) continue;
-      offsets.push_back(z().tile_offset(0, (first - directions.begin()) / classes_));
-      moves.insert(moves.end(), first, first + classes_);
+    for (Index k = 0; k < classes_; ++k) {
+      offsets_.clear();
+      moves_.clear();
+      for (Index j = 0; j < z().count; ++j) {
+        if (!any_nonzero(directions[j * classes_ + k])) continue;
+        offsets_.push_back(z().tile_offset(0, j));
+        moves_.push_back(directions[j * classes_ + k]);
+      }
+      const Index count = length(moves_);
+      team_.run(
+          blocks(), static_cast<double>(z().height * count), [&](Index block, int /*worker*/) {
+            const float* tile = &z().values[z().tile_offset(block, 0)];
+            for (Index u = 0; u < count; u += kBlockRows / 2) {
+              const Index next = offsets_[std::min(u + kBlockRows / 2, count - 1)];
+              const Index span = offsets_[std::min(u + kBlockRows, count) - 1] - next;
+              Prefetcher ahead(tile + next, span <= kSquareSize, span * Index{sizeof(float)}, 0,
+                               96);
+              multiply_add(Left{tile, Fixed<1>{}, &std::as_const(offsets_)[u]}, rows_in(block),
+                           std::min(kBlockRows / 2, count - u), kLanes,
+                           Rows<const T>{moves_[u].data(), kLanes},
+                           Rows{image[block * kBlockRows * classes_ + k].data(), classes_ * kLanes},
+                           ahead);
+            }
+          });
     }
-    const Index width = classes_ * kLanes;
-    team_.run(blocks(), static_cast<double>(z().height * length(moves)),
-              [&](Index block, int /*worker*/) {
-                const Index first = block * kBlockRows,
-                            rows = std::min(kBlockRows, z().height - first);
-                for (Index u = 0; u < length(offsets); u += kBlockRows / 2) {
-                  const Index* offset = &offsets[u];
-                  const Index next = std::min(u + kBlockRows / 2, length(offsets) - 1),
-                              last = std::min(u + kBlockRows, length(offsets)) - 1;
-                  const float* tile = &z().values[z().tile_offset(block, 0)];
-                  const Index span = offsets[last] - offsets[next];
-                  Prefetcher ahead(tile + offsets[next], span <= kSquareSize,
-                                   span * Index{sizeof(float)}, 0, 96);
-                  multiply_add(Left{tile, Fixed<1>{}, [offset](Index k) { return offset[k]; }},
-                               rows, std::min(kBlockRows / 2, length(offsets) - u), width,
-                               Rows<const T>{moves[u * classes_].data(), width},
-                               Rows{image[first * classes_].data(), width}, ahead);
-                }
-              });
   }
 
   // out += Z' rows, or the same with the squares of the entries of Z.
@@ -206,16 +218,45 @@ class FactoredHessian final : public Hessian<T> {
       Prefetcher ahead(&z().values[next], 1, span * Index{sizeof(float)} - 64, 0, 64);
       const float* tile = &z().values[z().tile_offset(block, first)];
       vector_loop(length(squares), [&](Index e) { squares[e] = tile[e] * tile[e]; });
-      multiply_add(strided(Squared ? squares.data() : tile, Fixed<kBlockRows>{}, Fixed<1>{}), count,
-                   std::min(kBlockRows, z().height - block * kBlockRows), width,
+      multiply_add(Left{Squared ? squares.data() : tile, Fixed<kBlockRows>{}, Fixed<1>{}}, count,
+                   rows_in(block), width,
                    Rows<const T>{rows[block * kBlockRows * classes_].data(), width},
                    Rows{out[first * classes_].data(), width}, ahead);
     }
   }
 
+  // As add_transposed, for the variables in focus.
+  void add_focused(const Table<T>& rows, Table<T>& out) {
+    const Index tasks = divide_up(z().count, kTaskColumns);
+    team_.run(classes_ * tasks, cycles() / 2, [&](Index task, int /*worker*/) LAMBDAPATH_FLATTEN {
+      const Index k = task / tasks, first = task % tasks * kTaskColumns;
+      const Index count = std::min(kTaskColumns, length(focus_[k]) - first);
+      if (count <= 0) return;
+      const Index* columns = &focus_[k][first];
+      if (!z().dense()) {
+        for (Index u = 0; u < count; ++u)
+          out[columns[u] * classes_ + k] += column_product<false>(columns[u], &rows[k]);
+        return;
+      }
+      Table<T> sums(count, Lanes<T>::Zero());
+      for (Index block = 0; block < blocks(); ++block) {
+        multiply_add(
+            Left{&z().values[z().tile_offset(block, 0)],
+                 [columns](Index u) { return columns[u] * kBlockRows; }, Fixed<1>{}},
+            count, rows_in(block), kLanes,
+            Rows<const T>{rows[block * kBlockRows * classes_ + k].data(), classes_ * kLanes},
+            Rows{sums[0].data(), kLanes});
+      }
+      for (Index u = 0; u < count; ++u) out[columns[u] * classes_ + k] += sums[u];
+    });
+  }
+
   const PackedColumns* columns_ = nullptr;
   Team& team_;
   Index classes_ = 1;
+  std::vector<std::vector<Index>> focus_;  // The columns of each class.
+  std::vector<Index> offsets_;
+  Table<T> moves_;
   Table<T> pull_;    // diag(W) Z (unsettled moves)
   Table<T> shared_;  // coupling' Z (unsettled moves)
 };

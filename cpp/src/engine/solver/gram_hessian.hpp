@@ -124,10 +124,8 @@ class GramHessian final : public Hessian<T> {
   // product[first, last) += the rows of the matrix at `offsets`, times `changes`.
   void add_rows(const Index* offsets, const Lanes<T>* changes, Index count, Index first, Index last,
                 Table<T>& product) const {
-    multiply_add(
-        Left{gram.values.data() + first, Fixed<1>{}, [offsets](Index k) { return offsets[k]; }},
-        last - first, count, kLanes, Rows{changes->data(), kLanes},
-        Rows{product[first].data(), kLanes});
+    multiply_add(Left{gram.values.data() + first, Fixed<1>{}, offsets}, last - first, count, kLanes,
+                 Rows{changes->data(), kLanes}, Rows{product[first].data(), kLanes});
   }
 
   void flush(Table<T>& product) {

@@ -28,6 +28,10 @@ class Operator {
     for (Index v = 0; v < length(product); ++v) product[v] += image[v];
   }
 
+  // Returns true if, until `end_focus`, finish_product will serve these variables and no others.
+  virtual bool focus(const std::vector<Index>& /*variables*/) { return false; }
+  virtual void end_focus() {}
+
   // The matrix, if it is stored.
   virtual const Symmetric<T>* matrix() const { return nullptr; }
 };

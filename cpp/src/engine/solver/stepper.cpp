@@ -28,13 +28,17 @@ void centre_classes(const Problem& problem, const Wide& lambda, const Wide& movi
     Wide zeros = Wide::Zero();
     for (Index k = 0; k < classes; ++k)
       for_lanes([&](Index l) { zeros[l] += b[k][l] == 0 ? 1.0 : 0.0; });
-    if (2 * zeros.minCoeff() > classes &&
-        (zeros.minCoeff() == classes ||
-         (term.l1 > 0 && !problem.grouped() && lambda.minCoeff() > 0)))
-      continue;
-    for (Index l = 0; l < kLanes && !term.bounded(); ++l) {
-      const bool by_mean = !term.penalised() || lambda[l] == 0 || term.l1 == 0 || problem.grouped();
-      if (moving[l] == 0 || (!by_mean && (term.l2 > 0 || 2 * zeros[l] > classes))) continue;
+    const bool smooth = !term.penalised() || term.l1 == 0 || problem.grouped();
+    Wide shifts;
+    for_lanes([&](Index l) {
+      const bool by_median = (term.l2 == 0) & (2 * zeros[l] <= classes);
+      shifts[l] = smooth | (lambda[l] == 0) ? classes - zeros[l] : by_median;
+    });
+    shifts *= moving;
+    if (term.bounded() || !any_nonzero(shifts)) continue;
+    for (Index l = 0; l < kLanes; ++l) {
+      if (shifts[l] == 0) continue;
+      const bool by_mean = smooth || lambda[l] == 0;
       for (Index k = 0; k < classes; ++k) values[k] = b[k][l];
       if (!by_mean) std::sort(values.begin(), values.end());
       const double centre = by_mean ? std::accumulate(values.begin(), values.end(), 0.0) / classes
@@ -111,7 +115,7 @@ class Quick final : public ModelStepper<float, QuickStepper> {
 
     // The cheaper the model is beside a pass, the further it is worth solving.
     const double forcing = clip(0.5 * step_cycles / costs.pass, 0.003, 0.1);
-    const auto budget = static_cast<Index>(clip(8 * costs.pass / step_cycles, 40.0, 1000.0));
+    const auto budget = static_cast<Index>(clip(8 * costs.pass / step_cycles, 80.0, 1000.0));
     const Wide target =
         (moving != 0)
             .select((forcing * certificate.kkt).max(kToleranceShare * problem_.options.tol), 0.0);
