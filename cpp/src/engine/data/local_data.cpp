@@ -5,13 +5,13 @@
 #include <cmath>
 #include <numeric>
 
+#include "engine/data/hessian_sum.hpp"
+
 namespace lambdapath::engine {
 namespace {
 
 constexpr Index kMostChunks = 32;
 constexpr double kGramChunkBytes = 48e6;
-constexpr double kNegligible =
-    1e-24;  // Of a unit. Smaller numbers would breed slow subnormal floats.
 
 // One block of rows in the middle of a pass.
 struct Block {
@@ -274,47 +274,20 @@ class LocalData final : public Data, private Factoring {
     });
   }
 
-  // Each class has a Gram matrix of its own; the coupling between classes fills the rest.
   template <typename T>
   Symmetric<T> hessian(const Table<double>& coefficients, int lane, double unit) {
-    const double bytes = static_cast<double>(variables_) * variables_ * sizeof(T);
+    const HessianSum<T> empty(variables_ / classes_, classes_);
     const Index chunks =
-        chunks_for(std::min({8.0, n_ / 224.0, std::max(2.0, kGramChunkBytes / bytes)}));
-    const Index m = variables_ / classes_, pieces = classes_ > 1 ? classes_ + 1 : 1;
-    std::vector<std::vector<Symmetric<T>>> parts(chunks);
+        chunks_for(std::min({8.0, n_ / 224.0, std::max(2.0, kGramChunkBytes / empty.bytes())}));
+    std::vector<HessianSum<T>> parts(chunks, empty);
     pass(narrowed(coefficients, lane, kHalfLanes), kHalfLanes, {0, blocks(), chunks},
          [&](Index chunk, const Block& block) {
            Totals unused;
            family_.evaluate(block.rows, block.terms, unused);
-           double* factors = block.terms.eta;
-           const auto keep = [](double factor) {
-             return std::is_same_v<T, float> && factor * factor < kNegligible ? 0 : factor;
-           };
-           for (Index k = 0; k < pieces; ++k) {
-             if (length(parts[chunk]) == k)
-               parts[chunk].emplace_back(k < classes_ ? m : variables_);
-             const Index count = k < classes_ ? 1 : classes_;
-             for (Index v = 0; v < block.rows.count * count; ++v) {
-               factors[v] = keep(
-                   k < classes_
-                       ? std::sqrt(block.terms.curvature[(v * classes_ + k) * kHalfLanes] / unit)
-                       : block.terms.coupling[v * kHalfLanes] / std::sqrt(unit));
-             }
-             block.tile.add_gram(factors, count, parts[chunk][k]);
-           }
+           parts[chunk].add(block.tile, block.rows.count, block.terms, unit, team_.monitor());
          });
-    for (Index chunk = 1; chunk < chunks; ++chunk) {
-      for (Index k = 0; k < pieces; ++k) parts[0][k] += parts[chunk][k];
-    }
-    Symmetric<T> result = std::move(parts[0].back());
-    for (Index a = 0; classes_ > 1 && a < variables_; ++a) {
-      for (Index b = 0; b <= a; ++b) result(a, b) = -result(a, b);
-      const Index k = a % classes_;
-      for (Index j = 0; j <= a / classes_; ++j)
-        result(a, j * classes_ + k) = parts[0][k](a / classes_, j);
-    }
-    result.mirror();
-    return result;
+    for (Index chunk = 1; chunk < chunks; ++chunk) parts[0] += parts[chunk];
+    return std::move(parts[0]).matrix();
   }
 
   template <typename Visit>

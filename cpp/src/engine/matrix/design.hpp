@@ -56,9 +56,9 @@ class Tile {
   // gradient += Z' slopes, once Design::finish has had the sum over tiles.
   virtual void backward(const double* slopes, Index width, double* gradient) = 0;
 
-  // The lower triangle of gram += Y'Y, where Y(i, j * count + f) = Z(i, j) * factors(i, f).
-  virtual void add_gram(const double* factors, Index count, Symmetric<float>& gram) = 0;
-  virtual void add_gram(const double* factors, Index count, Symmetric<double>& gram) = 0;
+  // The lower triangle of gram += Y'Y, where Y(i, j) = Z(i, j) * factors[i].
+  virtual void add_gram(const double* factors, Symmetric<float>& gram) = 0;
+  virtual void add_gram(const double* factors, Symmetric<double>& gram) = 0;
 };
 
 // The selected columns in single precision: compressed, or if `starts` is empty, dense, as one

@@ -114,11 +114,11 @@ class InPlaceTile final : public Tile {
   void backward(const double* slopes, Index width, double* gradient) override {
     columns->backward(rows, slopes, width, gradient, ahead);
   }
-  void add_gram(const double* factors, Index count, Symmetric<float>& gram) override {
-    packed().add_gram(factors, count, gram);
+  void add_gram(const double* factors, Symmetric<float>& gram) override {
+    packed().add_gram(factors, gram);
   }
-  void add_gram(const double* factors, Index count, Symmetric<double>& gram) override {
-    packed().add_gram(factors, count, gram);
+  void add_gram(const double* factors, Symmetric<double>& gram) override {
+    packed().add_gram(factors, gram);
   }
 };
 

@@ -35,22 +35,22 @@ class PackedTile final : public Tile {
     }
   }
 
-  void add_gram(const double* factors, Index count, Symmetric<float>& gram) override {
-    add_scaled(factors, count, single_scratch_, gram);
+  void add_gram(const double* factors, Symmetric<float>& gram) override {
+    add_scaled(factors, single_scratch_, gram);
   }
-  void add_gram(const double* factors, Index count, Symmetric<double>& gram) override {
-    add_scaled(factors, count, double_scratch_, gram);
+  void add_gram(const double* factors, Symmetric<double>& gram) override {
+    add_scaled(factors, double_scratch_, gram);
   }
 
  private:
   Prefetcher& ahead_of(Index s) { return kept ? again_ = ahead[s] : ahead[s]; }
 
   template <typename T>
-  void add_scaled(const double* factors, Index count, Buffer<T>& scaled, Symmetric<T>& gram) {
+  void add_scaled(const double* factors, Buffer<T>& scaled, Symmetric<T>& gram) {
     const Index rows = squares.front().rows;
     scaled.resize(kBlockRows * gram.stride);
     for (Index s = 0; s < length(squares); ++s) {
-      squares[s].scale_rows(factors, count, Rows{&scaled[s * kBlockRows * count], gram.stride});
+      squares[s].scale_rows(factors, Rows{&scaled[s * kBlockRows], gram.stride});
     }
     gram.add_square_of(scaled.data(), rows, coarse_, ahead.front());
   }

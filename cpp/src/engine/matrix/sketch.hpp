@@ -72,7 +72,7 @@ class Sketch {
     workspace.resize(2 * kSquareSize);
     float* scaled = &workspace[kSquareSize];
     pack_square(x_, rows, group, workspace.data())
-        .scale_rows(&roots_[rows.first], 1, Rows{scaled, kBlockRows});
+        .scale_rows(&roots_[rows.first], Rows{scaled, kBlockRows});
     square.assign({scaled, kBlockRows}, rows.count);
   }
 

@@ -68,11 +68,11 @@ class SparseTile final : public Tile {
     });
   }
 
-  void add_gram(const double* factors, Index count, Symmetric<float>& gram) override {
-    add_pairs(factors, count, gram);
+  void add_gram(const double* factors, Symmetric<float>& gram) override {
+    add_pairs(factors, gram);
   }
-  void add_gram(const double* factors, Index count, Symmetric<double>& gram) override {
-    add_pairs(factors, count, gram);
+  void add_gram(const double* factors, Symmetric<double>& gram) override {
+    add_pairs(factors, gram);
   }
 
  private:
@@ -85,23 +85,15 @@ class SparseTile final : public Tile {
   }
 
   template <typename T>
-  void add_pairs(const double* factors, Index classes, Symmetric<T>& gram) const {
-    with_stride(classes, [&](auto count) {
-      for (Index i = 0; i < rows; ++i) {
-        const double* factor = factors + i * count;
-        for (Index a = starts[i]; a < starts[i + 1]; ++a) {
-          for (Index f = 0; f < count; ++f) {
-            T* row = &gram(positions[a] * count + f, 0);
-            for (Index g = 0; g < count; ++g) {
-              const double left = values[a] * factor[f] * factor[g];
-              for (Index b = starts[i]; b <= a; ++b) {
-                row[positions[b] * count + g] += static_cast<T>(left * values[b]);
-              }
-            }
-          }
-        }
+  void add_pairs(const double* factors, Symmetric<T>& gram) const {
+    for (Index i = 0; i < rows; ++i) {
+      for (Index a = starts[i]; a < starts[i + 1]; ++a) {
+        T* row = &gram(positions[a], 0);
+        const double left = values[a] * factors[i] * factors[i];
+        for (Index b = starts[i]; b <= a; ++b)
+          row[positions[b]] += static_cast<T>(left * values[b]);
       }
-    });
+    }
   }
 };
 

@@ -140,38 +140,31 @@ struct Square {
 
   Square transposed() const { return {values, columns, rows, !row_major}; }
 
-  // out(i, j * count + f) = this(i, j) * factors(i, f)
+  // out(i, j) = this(i, j) * factors[i]. Up to the next multiple of kLanes, out gets other values.
   template <typename Out>
-  LAMBDAPATH_FLATTEN void scale_rows(const double* factors, Index count, Rows<Out> out) const {
-    using Packet = typename Eigen::internal::packet_traits<Out>::type;
-    constexpr Index size = Eigen::internal::packet_traits<Out>::size;
-    const auto scale_row = [&](Index i, Index first, Index last, const auto& at) {
-      with_stride(count, [&](auto stride) {
-        for (Index f = 0; f < stride; ++f) {
-          Out* row = out.values + i * out.stride + first * stride + f;
-          const auto factor = static_cast<Out>(factors[i * stride + f]);
-          vector_loop(last - first,
-                      [&](Index j) { row[j * stride] = factor * static_cast<Out>(at(j)); });
-        }
-      });
-    };
-    for (Index i = 0; row_major && i < rows; ++i)
-      scale_row(i, 0, columns, [row = values + i * kBlockRows](Index j) { return row[j]; });
+  LAMBDAPATH_FLATTEN void scale_rows(const double* factors, Rows<Out> out) const {
+    namespace simd = Eigen::internal;
+    using Packet = typename simd::packet_traits<Out>::type;
+    constexpr Index size = simd::packet_traits<Out>::size;
+    for (Index i = 0; row_major && i < rows; ++i) {
+      const T* from = values + i * kBlockRows;
+      Out* to = out.values + i * out.stride;
+      const auto factor = static_cast<Out>(factors[i]);
+      vector_loop(columns, [&](Index j) { to[j] = factor * static_cast<Out>(from[j]); });
+    }
     for (Index j = 0; !row_major && j < columns; j += size) {
       for (Index i = 0; i < rows; i += size) {
-        Eigen::internal::PacketBlock<Packet, size> block;
-        Out turned[size][size];
+        simd::PacketBlock<Packet, size> block;
         for (Index c = 0; c < size; ++c) {
           const T* column = values + std::min(j + c, columns - 1) * kBlockRows + i;
-          vector_loop(size, [&](Index r) { turned[c][r] = static_cast<Out>(column[r]); });
-          block.packet[c] = Eigen::internal::ploadu<Packet>(turned[c]);
+          Out part[size];
+          vector_loop(size, [&](Index r) { part[r] = static_cast<Out>(column[r]); });
+          block.packet[c] = simd::ploadu<Packet>(part);
         }
-        Eigen::internal::ptranspose(block);
-        for (Index r = 0; r < size; ++r) Eigen::internal::pstoreu(turned[r], block.packet[r]);
-        for (Index r = 0; r < std::min(size, rows - i); ++r) {
-          const auto at = [&](Index c) { return turned[r][c]; };
-          j + size <= columns ? scale_row(i + r, j, j + size, at)
-                              : scale_row(i + r, j, columns, at);
+        simd::ptranspose(block);
+        for (Index r = 0; r < size && i + r < rows; ++r) {
+          const Packet factor = simd::pset1<Packet>(static_cast<Out>(factors[i + r]));
+          simd::pstoreu(out.values + (i + r) * out.stride + j, simd::pmul(factor, block.packet[r]));
         }
       }
     }

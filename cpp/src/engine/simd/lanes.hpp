@@ -32,6 +32,9 @@ constexpr int kHalfLanes = 8;  // A pass over X takes half as long when no more 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
 
+// Of a unit. Smaller numbers would breed slow subnormal floats.
+constexpr double kNegligible = 1e-24;
+
 template <typename T>
 using Lanes = Eigen::Array<T, kLanes, 1>;
 using Wide = Lanes<double>;

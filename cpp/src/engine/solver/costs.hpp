@@ -21,9 +21,12 @@ struct Costs {
     const double bookkeeping = 60 * variables;
     pass = entries * (size.sparse ? 8 : 2.5) + 50 * classes * problem.rows + 4 * bookkeeping;
     scan = pass / 2 + size.scan_cycles * classes;
-    gram = pass / 2 + size.pairs * classes * classes * (size.sparse ? 1.5 : 1.0 / 96) + 3 * squares;
+    const double class_pairs = std::max(1.0, classes * (classes - 1) / 2);
+    const double products = size.sparse ? 1.5 * size.pairs : size.pairs / 64 + size.entries / 2;
+    gram = pass / 2 + class_pairs * (products + 8.0 * problem.rows) + 3 * squares;
     gram_step = 0.6 * squares + bookkeeping;
-    factored_step = entries * (size.sparse ? 8 : 4) + 3 * bookkeeping;
+    factored_step =
+        entries * (size.sparse ? 8 : 4) + 20 * (classes - 1) * problem.rows + 3 * bookkeeping;
     gram_fits = sizeof(float) * squares <= std::max(kLeastGramBytes, size.bytes / 16) &&
                 variables <= kMostGramVariables;
     if (problem.data.factoring() == nullptr) {
