@@ -53,7 +53,7 @@ struct Movement {
   std::vector<double> wall;  // For the row that is harmed most, harm = wall . change.
 };
 
-// The rows' curvature and coupling (see RowTerms) for every lane.
+// The rows' curvature and coupling (see RowTerms) for every lane, one class after another.
 template <typename T>
 struct Factors {
   Table<T> curvature;

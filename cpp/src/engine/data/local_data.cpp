@@ -326,12 +326,14 @@ class LocalData final : public Data, private Factoring {
     result.coupling.resize(classes_ > 1 ? n_ * classes_ : 0);
     const Wide inverse_unit = unit.inverse(), root = inverse_unit.sqrt();
     return evaluate_with(coefficients, kLanes, [&](const Block& block) {
-      for (Index v = 0; v < block.rows.count * classes_; ++v) {
-        const Index at = block.first * classes_ + v;
-        to_single(Wide::Map(block.terms.curvature + v * kLanes) * inverse_unit,
-                  result.curvature[at]);
-        if (classes_ > 1)
-          to_single(Wide::Map(block.terms.coupling + v * kLanes) * root, result.coupling[at]);
+      for (Index k = 0; k < classes_; ++k) {
+        for (Index v = k, at = k * n_ + block.first; v < block.rows.count * classes_;
+             v += classes_, ++at) {
+          to_single(Wide::Map(block.terms.curvature + v * kLanes) * inverse_unit,
+                    result.curvature[at]);
+          if (classes_ > 1)
+            to_single(Wide::Map(block.terms.coupling + v * kLanes) * root, result.coupling[at]);
+        }
       }
     });
   }

@@ -55,17 +55,19 @@ class Descent {  // NOLINT(bugprone-random-generator-seed): a fit must repeat bi
     const bool grouped = !model.groups.empty(), stored = hessian.matrix() != nullptr;
     const bool held_only = hessian.sweeps_are_dear() && !grouped;
     order_.clear();
-    for (Index v = 0; v < (grouped ? length(model.groups) : length(model.product)); ++v) {
-      if (!held_only || model.coordinates[v].held_violation(model.product[v]).maxCoeff() > 0.5)
-        order_.push_back(v);
+    const Index runs = grouped || stored ? 1 : model.classes;
+    for (Index k = 0; k < runs; ++k) {
+      for (Index v = k; v < (grouped ? length(model.groups) : length(model.product)); v += runs) {
+        if (!held_only || model.coordinates[v].held_violation(model.product[v]).maxCoeff() > 0.5)
+          order_.push_back(v);
+      }
     }
     if (order_.empty()) return 0;
 
     const T good_rate = held_only ? 0 : (stored ? kGoodRateStored : kGoodRateFactored);
     Index sweeps = 0;
     for (T before = kHuge<T>; sweeps < budget;) {
-      for (Index i = length(order_); !stored && i > 1; --i)
-        std::swap(order_[i - 1], order_[random_() % i]);
+      if (!stored) shuffle(runs);
       const Progress found = sweep(model, hessian, monitor);
       ++sweeps;
       if (!(found.worst > 1 && found.total < good_rate * before)) break;
@@ -73,6 +75,15 @@ class Descent {  // NOLINT(bugprone-random-generator-seed): a fit must repeat bi
     }
     hessian.settle(model.product);
     return sweeps;
+  }
+
+  // Within each class, whose rows then stay in cache.
+  void shuffle(Index classes) {
+    for (auto first = order_.begin(), last = first; first != order_.end(); first = last) {
+      last = std::partition_point(first, order_.end(),
+                                  [&](Index v) { return v % classes == *first % classes; });
+      for (Index i = last - first; i > 1; --i) std::swap(first[i - 1], first[random_() % i]);
+    }
   }
 
   // Of the violations met during a sweep.

@@ -42,28 +42,31 @@ class FactoredHessian final : public Hessian<T> {
 
   LAMBDAPATH_FLATTEN Lanes<T> peek(Index v, const Table<T>& product) override {
     if (classes_ == 1) return product[v] + column_product<false>(v, pull_.data());
-    const Index k = v % classes_;
-    Lanes<T> sum = product[v];
+    const Index first = v % classes_ * z().height;
+    const Lanes<T>*pull = &pull_[first], *coupling = &factors.coupling[first],
+          *shared = shared_.data();
+    Lanes<T> sum = product[v], coupled = Lanes<T>::Zero();
     z().for_entries(v / classes_, [&](Index i, T z) {
-      sum += z * (pull_[i * classes_ + k] - factors.coupling[i * classes_ + k] * shared_[i]);
+      sum += z * pull[i];
+      coupled += z * coupling[i] * shared[i];
     });
-    return sum;
+    return sum - coupled;
   }
 
   LAMBDAPATH_FLATTEN void move(Index v, const Lanes<T>& change, Table<T>& /*product*/) override {
-    const Index classes = classes_, j = classes == 1 ? v : v / classes, k = v - j * classes;
+    const Index j = classes_ == 1 ? v : v / classes_, first = (v - j * classes_) * z().height;
     const Lanes<T> by = change;
-    Lanes<T>*pull = &pull_[k], *shared = shared_.data();
-    const Lanes<T>* curvature = &factors.curvature[k];
-    z().for_entries(j, [&](Index i, T z) { pull[i * classes] += z * by * curvature[i * classes]; });
-    if (classes == 1) return;
-    const Lanes<T>* coupling = &factors.coupling[k];
-    z().for_entries(j, [&](Index i, T z) { shared[i] += z * by * coupling[i * classes]; });
+    const auto add = [&](const Lanes<T>* factor, Lanes<T>* out) {
+      z().for_entries(j, [&](Index i, T z) { out[i] += z * by * factor[i]; });
+    };
+    add(&factors.curvature[first], &pull_[first]);
+    if (classes_ > 1) add(&factors.coupling[first], shared_.data());
   }
 
-  void settle(Table<T>& product) override {
-    for (Index v = 0; v < length(factors.coupling); ++v) {
-      pull_[v] -= factors.coupling[v] * shared_[v / classes_];
+  LAMBDAPATH_FLATTEN void settle(Table<T>& product) override {
+    for (Index first = 0; first < length(factors.coupling); first += z().height) {
+      for (Index i = 0; i < z().height; ++i)
+        pull_[first + i] -= factors.coupling[first + i] * shared_[i];
     }
     add_transposed<false>(pull_, product);
     set_zero(pull_, length(pull_));
@@ -76,14 +79,13 @@ class FactoredHessian final : public Hessian<T> {
     set_zero(pull_, length(pull_));
   }
 
-  // The image is Z directions.
+  // The image is Z directions, one class after another.
   Index image_size(Index /*variables*/) const override { return length(pull_); }
 
   void add_image(const Table<T>& directions, Table<T>& image) override {
-    if (z().dense()) {
-      add_dense_image(directions, image);
-    } else {
-      add_sparse_image(directions, image);
+    for (Index k = 0; k < classes_; ++k) {
+      Lanes<T>* part = &image[k * z().height];
+      z().dense() ? add_dense_image(directions, k, part) : add_sparse_image(directions, k, part);
     }
   }
 
@@ -96,7 +98,7 @@ class FactoredHessian final : public Hessian<T> {
 
   LAMBDAPATH_FLATTEN void finish_product(Table<T>& image, Table<T>& product) override {
     for_weighted(image, [&](Index v, const Lanes<T>& weighted) { image[v] = weighted; });
-    focus_.empty() ? add_transposed<false>(image, product) : add_focused(image, product);
+    add_transposed<false>(image, product);
   }
 
   bool focus(const std::vector<Index>& variables) override {
@@ -123,17 +125,16 @@ class FactoredHessian final : public Hessian<T> {
   EIGEN_ALWAYS_INLINE Lanes<T> column_product(Index j, const Lanes<T>* rows) const {
     const auto summand = [rows](Index at, T z) { return (Squared ? z * z : z) * rows[at]; };
     Lanes<T> sum = Lanes<T>::Zero();
-    const Index classes = classes_;
     Lanes<T> second = sum, third = sum, fourth = sum;  // Taking turns hides the latency.
     z().for_runs(j, [&](const auto& row, const float* z, Index count) {
       Index e = 0;
       for (; e + 4 <= count; e += 4) {
-        sum += summand(row(e) * classes, z[e]);
-        second += summand(row(e + 1) * classes, z[e + 1]);
-        third += summand(row(e + 2) * classes, z[e + 2]);
-        fourth += summand(row(e + 3) * classes, z[e + 3]);
+        sum += summand(row(e), z[e]);
+        second += summand(row(e + 1), z[e + 1]);
+        third += summand(row(e + 2), z[e + 2]);
+        fourth += summand(row(e + 3), z[e + 3]);
       }
-      for (; e < count; ++e) sum += summand(row(e) * classes, z[e]);
+      for (; e < count; ++e) sum += summand(row(e), z[e]);
     });
     return (sum + second) + (third + fourth);
   }
@@ -143,73 +144,73 @@ class FactoredHessian final : public Hessian<T> {
   EIGEN_ALWAYS_INLINE void for_weighted(const Table<T>& image, const Visit& visit) const {
     const Lanes<T>*u = image.data(), *curvature = factors.curvature.data(),
           *coupling = factors.coupling.data();
-    const Index size = length(image), classes = classes_;
-    for (Index v = 0; classes == 1 && v < size; ++v) visit(v, curvature[v] * u[v]);
-    for (Index first = 0; classes > 1 && first < size; first += classes) {
+    const Index size = length(image), height = z().height;
+    for (Index v = 0; size == height && v < size; ++v) visit(v, curvature[v] * u[v]);
+    for (Index i = 0; size > height && i < height; ++i) {
       Lanes<T> shared = Lanes<T>::Zero();
-      for (Index v = first; v < first + classes; ++v) shared += coupling[v] * u[v];
-      for (Index v = first; v < first + classes; ++v)
-        visit(v, curvature[v] * u[v] - coupling[v] * shared);
+      for (Index v = i; v < size; v += height) shared += coupling[v] * u[v];
+      for (Index v = i; v < size; v += height) visit(v, curvature[v] * u[v] - coupling[v] * shared);
     }
   }
 
-  LAMBDAPATH_FLATTEN void add_sparse_image(const Table<T>& directions, Table<T>& image) const {
-    with_stride(classes_, [&](auto classes) {
-      for (Index v = 0; v < length(directions); ++v) {
-        const Lanes<T> by = directions[v];
-        Lanes<T>* out = &image[v % classes];
-        if (any_nonzero(by))
-          z().for_entries(v / classes, [&](Index i, T z) { out[i * classes] += z * by; });
+  LAMBDAPATH_FLATTEN void add_sparse_image(const Table<T>& directions, Index k,
+                                           Lanes<T>* image) const {
+    for (Index j = 0; j < z().count; ++j) {
+      const Lanes<T> by = directions[j * classes_ + k];
+      if (any_nonzero(by)) z().for_entries(j, [&](Index i, T z) { image[i] += z * by; });
+    }
+  }
+
+  void add_dense_image(const Table<T>& directions, Index k, Lanes<T>* image) {
+    offsets_.clear();
+    moves_.clear();
+    for (Index j = 0; j < z().count; ++j) {
+      if (!any_nonzero(directions[j * classes_ + k])) continue;
+      offsets_.push_back(z().tile_offset(0, j));
+      moves_.push_back(directions[j * classes_ + k]);
+    }
+    const Index count = length(moves_);
+    team_.run(blocks(), static_cast<double>(z().height * count), [&](Index block, int /*worker*/) {
+      const float* tile = &z().values[z().tile_offset(block, 0)];
+      for (Index u = 0; u < count; u += kBlockRows / 2) {
+        const Index next = offsets_[std::min(u + kBlockRows / 2, count - 1)];
+        const Index span = offsets_[std::min(u + kBlockRows, count) - 1] - next;
+        Prefetcher ahead(tile + next, span <= kSquareSize, span * Index{sizeof(float)}, 0, 96);
+        multiply_add(Left{tile, Fixed<1>{}, &std::as_const(offsets_)[u]}, rows_in(block),
+                     std::min(kBlockRows / 2, count - u), kLanes,
+                     Rows<const T>{moves_[u].data(), kLanes},
+                     Rows{image[block * kBlockRows].data(), kLanes}, ahead);
       }
     });
   }
 
-  void add_dense_image(const Table<T>& directions, Table<T>& image) {
-    for (Index k = 0; k < classes_; ++k) {
-      offsets_.clear();
-      moves_.clear();
-      for (Index j = 0; j < z().count; ++j) {
-        if (!any_nonzero(directions[j * classes_ + k])) continue;
-        offsets_.push_back(z().tile_offset(0, j));
-        moves_.push_back(directions[j * classes_ + k]);
-      }
-      const Index count = length(moves_);
-      team_.run(
-          blocks(), static_cast<double>(z().height * count), [&](Index block, int /*worker*/) {
-            const float* tile = &z().values[z().tile_offset(block, 0)];
-            for (Index u = 0; u < count; u += kBlockRows / 2) {
-              const Index next = offsets_[std::min(u + kBlockRows / 2, count - 1)];
-              const Index span = offsets_[std::min(u + kBlockRows, count) - 1] - next;
-              Prefetcher ahead(tile + next, span <= kSquareSize, span * Index{sizeof(float)}, 0,
-                               96);
-              multiply_add(Left{tile, Fixed<1>{}, &std::as_const(offsets_)[u]}, rows_in(block),
-                           std::min(kBlockRows / 2, count - u), kLanes,
-                           Rows<const T>{moves_[u].data(), kLanes},
-                           Rows{image[block * kBlockRows * classes_ + k].data(), classes_ * kLanes},
-                           ahead);
-            }
-          });
-    }
-  }
-
-  // out += Z' rows, or the same with the squares of the entries of Z.
+  // out += Z' rows, or the same with the squares of the entries of Z, for the variables in focus.
   template <bool Squared>
   void add_transposed(const Table<T>& rows, Table<T>& out) {
-    team_.run(divide_up(z().count, kTaskColumns), cycles(),
-              [&](Index task, int /*worker*/) LAMBDAPATH_FLATTEN {
-                const Index first = task * kTaskColumns,
-                            count = std::min(kTaskColumns, z().count - first);
-                if (z().dense()) return add_dense_transposed<Squared>(first, count, rows, out);
-                for (Index j = first; j < first + count; ++j) {
-                  for (Index k = 0; k < classes_; ++k)
-                    out[j * classes_ + k] += column_product<Squared>(j, &rows[k]);
-                }
-              });
+    const Index tasks = divide_up(z().count, kTaskColumns);
+    team_.run(classes_ * tasks, cycles(), [&](Index task, int /*worker*/) LAMBDAPATH_FLATTEN {
+      const Index k = task / tasks, first = task % tasks * kTaskColumns;
+      const Index count =
+          std::min(kTaskColumns, (focus_.empty() ? z().count : length(focus_[k])) - first);
+      if (count <= 0) return;
+      const auto column = [chosen = focus_.empty() ? nullptr : &focus_[k][first], first](Index u) {
+        return chosen ? chosen[u] : first + u;
+      };
+      const Lanes<T>* in = &rows[k * z().height];
+      Lanes<T> sums[kTaskColumns];
+      for (Index u = 0; u < count; ++u)
+        sums[u] = z().dense() ? Lanes<T>::Zero() : column_product<Squared>(column(u), in);
+      if (z().dense()) {
+        focus_.empty() ? add_run<Squared>(first, count, in, sums)
+                       : add_chosen(&focus_[k][first], count, in, sums);
+      }
+      for (Index u = 0; u < count; ++u) out[column(u) * classes_ + k] += sums[u];
+    });
   }
 
+  // For `count` dense columns from `first`.
   template <bool Squared>
-  void add_dense_transposed(Index first, Index count, const Table<T>& rows, Table<T>& out) const {
-    const Index width = classes_ * kLanes;
+  void add_run(Index first, Index count, const Lanes<T>* rows, Lanes<T>* sums) const {
     Buffer<float> squares(Squared ? count * kBlockRows : 0);
     for (Index block = 0; block < blocks(); ++block) {
       const Index next = block + 1 < blocks() ? z().tile_offset(block + 1, first)
@@ -219,36 +220,18 @@ class FactoredHessian final : public Hessian<T> {
       const float* tile = &z().values[z().tile_offset(block, first)];
       vector_loop(length(squares), [&](Index e) { squares[e] = tile[e] * tile[e]; });
       multiply_add(Left{Squared ? squares.data() : tile, Fixed<kBlockRows>{}, Fixed<1>{}}, count,
-                   rows_in(block), width,
-                   Rows<const T>{rows[block * kBlockRows * classes_].data(), width},
-                   Rows{out[first * classes_].data(), width}, ahead);
+                   rows_in(block), kLanes, Rows{rows[block * kBlockRows].data(), kLanes},
+                   Rows{sums->data(), kLanes}, ahead);
     }
   }
 
-  // As add_transposed, for the variables in focus.
-  void add_focused(const Table<T>& rows, Table<T>& out) {
-    const Index tasks = divide_up(z().count, kTaskColumns);
-    team_.run(classes_ * tasks, cycles() / 2, [&](Index task, int /*worker*/) LAMBDAPATH_FLATTEN {
-      const Index k = task / tasks, first = task % tasks * kTaskColumns;
-      const Index count = std::min(kTaskColumns, length(focus_[k]) - first);
-      if (count <= 0) return;
-      const Index* columns = &focus_[k][first];
-      if (!z().dense()) {
-        for (Index u = 0; u < count; ++u)
-          out[columns[u] * classes_ + k] += column_product<false>(columns[u], &rows[k]);
-        return;
-      }
-      Table<T> sums(count, Lanes<T>::Zero());
-      for (Index block = 0; block < blocks(); ++block) {
-        multiply_add(
-            Left{&z().values[z().tile_offset(block, 0)],
-                 [columns](Index u) { return columns[u] * kBlockRows; }, Fixed<1>{}},
-            count, rows_in(block), kLanes,
-            Rows<const T>{rows[block * kBlockRows * classes_ + k].data(), classes_ * kLanes},
-            Rows{sums[0].data(), kLanes});
-      }
-      for (Index u = 0; u < count; ++u) out[columns[u] * classes_ + k] += sums[u];
-    });
+  void add_chosen(const Index* columns, Index count, const Lanes<T>* rows, Lanes<T>* sums) const {
+    const auto offset = [columns](Index u) { return columns[u] * kBlockRows; };
+    for (Index block = 0; block < blocks(); ++block) {
+      multiply_add(Left{&z().values[z().tile_offset(block, 0)], offset, Fixed<1>{}}, count,
+                   rows_in(block), kLanes, Rows{rows[block * kBlockRows].data(), kLanes},
+                   Rows{sums->data(), kLanes});
+    }
   }
 
   const PackedColumns* columns_ = nullptr;
