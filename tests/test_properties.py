@@ -137,7 +137,9 @@ def test_a_fold_equals_a_plain_fit_on_its_training_rows(recipe, storage):
         assert_allclose(mean_of(cv.held_out[held], recipe["family"]), expected, 1e-5, 1e-6)
 
 
-@pytest.mark.parametrize("seed", [4093, 8388, 11168, 13240, 15260, 16183, 20142, 23499, 46428])
+@pytest.mark.parametrize(
+    "seed", [4093, 8388, 11168, 13240, 15260, 16183, 20142, 23499, 32129, 46428, 53965]
+)
 def test_hard_cases_that_the_campaign_found(seed):
     x, y, options = build(random_recipe(seed))
     assert solved_or_separated(x, y, **options) in ("solved", "separated")

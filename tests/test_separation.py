@@ -71,6 +71,14 @@ def test_a_finite_limit_holds_a_separating_column(family, kind, limit):
         assert (abs(as_models(fit.coef())[:, 1]).max(axis=1) == limit).all()
 
 
+@pytest.mark.parametrize("options", [{"lambdas": [0]}, {"penalty_factor": [0, 1, 1, 1, 1, 1]}])
+def test_limits_beyond_the_range_of_doubles_are_named(options):
+    x, y = separated("binomial", "perfect")
+    certified_fit(x, y, family="binomial", lower_limits=-100, upper_limits=100, **options)
+    with pytest.raises(lp.SeparationError, match="narrow lower_limits"):
+        lp.glmnet(x, y, family="binomial", lower_limits=-1e4, upper_limits=1e4, **options)
+
+
 @pytest.mark.parametrize(
     ("limit", "outcome"), [({"lower_limits": -4}, "solved"), ({"upper_limits": 4}, "separated")]
 )

@@ -5,7 +5,7 @@
 #include "engine/path/record.hpp"
 #include "engine/path/relax.hpp"
 #include "engine/solver/newton.hpp"
-#include "engine/solver/separation.hpp"
+#include "engine/solver/unpenalised.hpp"
 
 namespace lambdapath::engine {
 namespace {

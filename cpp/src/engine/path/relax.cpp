@@ -4,7 +4,7 @@
 
 #include "engine/path/record.hpp"
 #include "engine/solver/certificate.hpp"
-#include "engine/solver/separation.hpp"
+#include "engine/solver/unpenalised.hpp"
 
 namespace lambdapath::engine {
 

@@ -126,6 +126,11 @@ LAMBDAPATH_FLATTEN void clone_lane(Table<T>& table, const Lanes<T>& chosen, int 
   for (Lanes<T>& lanes : table) clone_lane(lanes, chosen, source);
 }
 
+inline Table<double> difference(Table<double> to, const Table<double>& from) {
+  for (Index v = 0; v < length(to); ++v) to[v] -= from[v];
+  return to;
+}
+
 template <typename T>
 LAMBDAPATH_FLATTEN Lanes<T> dot(const Table<T>& a, const Table<T>& b) {
   Lanes<T> sum = Lanes<T>::Zero();

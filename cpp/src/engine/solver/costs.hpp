@@ -12,6 +12,7 @@ struct Costs {
   double gram;           // Building a Gram matrix.
   double gram_step;      // A sweep or product with it,
   double factored_step;  // or through the columns.
+  double projection;     // Deciding separation by ConeProjection.
   bool gram_fits;
 
   explicit Costs(const Problem& problem) {
@@ -24,6 +25,7 @@ struct Costs {
     const double class_pairs = std::max(1.0, classes * (classes - 1) / 2);
     const double products = size.sparse ? 1.5 * size.pairs : size.pairs / 64 + size.entries / 2;
     gram = pass / 2 + class_pairs * (products + 8.0 * problem.rows) + 3 * squares;
+    projection = 2 * variables * (pass / 4 + 5 * squares);
     gram_step = 0.6 * squares + bookkeeping;
     factored_step =
         entries * (size.sparse ? 8 : 4) + 20 * (classes - 1) * problem.rows + 3 * bookkeeping;

@@ -85,9 +85,9 @@ class Model {
     }
   }
 
-  // Adds the curvature at which the largest violation, alone, would make a step of `radius`.
-  void damp(const Wide& radius) {
-    const Lanes<T> added = narrow(step_unit_ / radius);
+  // Adds curvature to every variable, in the unit of H.
+  void damp(const Wide& curvature) {
+    const Lanes<T> added = narrow(curvature);
     for (Coordinate<T>& c : coordinates) {
       c.ridge += added;
       c.inverse_curvature = (c.inverse_curvature.inverse() + added).inverse();

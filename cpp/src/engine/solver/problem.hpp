@@ -70,6 +70,10 @@ class Problem {
   // The working set: the intercept, then columns by rising index.
   const std::vector<Term>& terms() const { return terms_; }
   Index variables() const { return length(terms_) * classes; }
+  bool has_limits() const {
+    return std::any_of(terms_.begin() + 1, terms_.end(),
+                       [](const Term& term) { return term.bounded(); });
+  }
   bool grouped() const { return options.grouped && classes > 1; }
 
   // Changes the working set to the intercept and `chosen`, and rearranges `tables` to match, with

@@ -1,11 +1,23 @@
-// Fits with no penalty, which have no finite solution if the columns separate the responses.
+// Whether the columns separate the responses, so that the loss falls for ever along some direction.
 #pragma once
 
-#include "engine/solver/problem.hpp"
+#include <optional>
+
+#include "engine/solver/newton.hpp"
 
 namespace lambdapath::engine {
 
-// As solve_exactly at lambda 0, or throws SeparationError, whose message ends with `remedy`.
-Iterate solve_unpenalised(Problem& problem, Table<double> start, double tol, const char* remedy);
+// If Newton's step moves no linear predictor by 1 or more, then the means it predicts lie strictly
+// inside their range and have zero gradient, which by duality proves that a solution exists.
+constexpr double kConclusiveMovement = 0.5;
+constexpr double kHarmShare = 1e-9;  // A direction that does less harm separates.
+
+inline bool separates(const Movement& movement) {
+  return movement.largest > 0 && movement.harm <= kHarmShare * movement.largest;
+}
+
+// A direction that separates and meets no limit, if there is one. It may advance `newton`, whose
+// lambda is 0.
+std::optional<Table<double>> separating_direction(Problem& problem, Newton& newton, double tol);
 
 }  // namespace lambdapath::engine

@@ -209,12 +209,25 @@ class Exact final : public ModelStepper<double, Stepper> {
     Hessian<double>& hessian = stored ? gram_ : factored_at(at);
     const Wide target = (moving != 0).select((kForcing * certificate.kkt).max(1e-300), 0.0);
     model_.assign(problem_, at, certificate, lambda, target, hessian.diagonal);
-    if (this->damped) model_.damp(trust_radius(at));
+    if (this->damped)
+      model_.damp(violation_above(target, certificate) / trust_radius(at) /
+                  Model<double>::curvature_unit(at));
     descent_.solve(model_, hessian, kBudget, problem_);
     return finish(at, lambda, moving);
   }
 
  private:
+  // The largest violation among the columns that the step must improve.
+  Wide violation_above(const Wide& target, const Certificate& certificate) const {
+    Wide largest = Wide::Zero();
+    for (Index j = 0; j < length(problem_.terms()); ++j) {
+      const Wide& found = certificate.column_violations[j];
+      largest = largest.max(
+          (found > target * certificate.yardstick(problem_.terms()[j])).select(found, 0.0));
+    }
+    return largest;
+  }
+
   static constexpr double kForcing = 1e-3;
   static constexpr Index kBudget = 400;
   bool has_gram_ = false;
