@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from bench.harness import Case
-from bench.workloads import FAMILIES, PATHS, VARIED
+from bench.workloads import FAMILIES, LARGE_FAMILIES, PATHS, VARIED
 
 
 @dataclass(frozen=True)
@@ -170,6 +170,15 @@ SUITES = {
         _model(f"{title} {what}", model, task)
         for title, model in MODELS.items()
         for what, task in [("paths", "path"), ("ten-fold CV", "cv")]
+    ],
+    "large-families": [
+        Table(
+            f"{model.capitalize()} paths, large",
+            [name for name in LARGE_FAMILIES if model in name],
+            versus("glmnet", limit=60),
+            details=("kkt", "points"),
+        )
+        for model in ("poisson", "multinomial")
     ],
     "assess": [
         Table(

@@ -186,6 +186,17 @@ FAMILIES: Recipes = {
     for shape, arguments in _SHAPES.items()
 }
 
+_LARGE_SHAPES = {
+    "tall": (autoregressive, 100_000, 200, 40),
+    "wide": (autoregressive, 500, 20_000, 20),
+    "sparse": (zipf_words, 20_000, 50_000, 300),
+}
+LARGE_FAMILIES: Recipes = {
+    f"large-{model}-{shape}": partial(synthetic, *arguments, **_MODELS[model])
+    for model in ("poisson", "multinomial")
+    for shape, arguments in _LARGE_SHAPES.items()
+}
+
 SCALING: Recipes = {
     "rows": partial(synthetic, autoregressive, 30_000, 100, 20),
     "rows-x10": partial(synthetic, autoregressive, 300_000, 100, 20),
@@ -200,7 +211,7 @@ OTHERS: Recipes = {
     "four-gigabytes": partial(synthetic, genotypes, 2_000, 250_000, 50),
 }
 
-WORKLOADS: Recipes = PATHS | VARIED | FAMILIES | SCALING | OTHERS
+WORKLOADS: Recipes = PATHS | VARIED | FAMILIES | LARGE_FAMILIES | SCALING | OTHERS
 
 
 def load(name: str) -> Workload:
