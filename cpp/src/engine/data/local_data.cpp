@@ -168,8 +168,6 @@ class LocalData final : public Data, private Factoring {
   DesignSize size() const override { return design_->size(); }
 
  private:
-  using Half = Eigen::Array<double, kHalfLanes, 1>;
-
   // Blocks of rows, in chunks that each sum on their own.
   struct Span {
     Index first_block, blocks, chunks;
@@ -208,6 +206,7 @@ class LocalData final : public Data, private Factoring {
             shift_.data()};
   }
 
+  // The gradient of a row's harm.
   std::vector<double> wall_of(Index row, const Harm& harm) {
     const Index width = classes_ * kHalfLanes;
     Buffer<double> slopes(kBlockRows * width), gradient(variables_ * kHalfLanes);

@@ -121,6 +121,7 @@ class Design {
   // Chooses the columns of the tiles: the intercept, then rising indices.
   virtual void select(std::vector<Column> columns) = 0;
 
+  // What the tiles need before a pass, and what their summed gradient needs after it.
   virtual Multiplier multiplier(const double* coefficients, Index width) const {
     return {width, coefficients};
   }

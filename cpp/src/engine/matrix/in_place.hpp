@@ -28,7 +28,7 @@ class InPlace {
   InPlace(const MatrixView& x, const std::vector<Column>& columns)
       : x_(x), columns_(columns), runs_(runs_of(columns.data(), length(columns))) {}
 
-  // The intercept comes first, and is always used.
+  // For the columns of x as they are, with their offsets in x as `used`. The intercept comes first.
   Multiplier multiplier(const double* coefficients, Index width) const {
     Multiplier result = Multiplier::compacted(coefficients, length(columns_), width);
     auto values = Eigen::ArrayXXd::Map(result.values.data(), width, length(result.used));
@@ -58,7 +58,6 @@ class InPlace {
   void backward(const RowBlock& rows, const double* slopes, Index width, double* gradient,
                 Prefetcher& ahead) const {
     for (Index lane = 0; lane < width; lane += kHalfLanes) {
-      using Half = Eigen::Array<double, kHalfLanes, 1>;
       Half sum = Half::Zero();
       for (Index i = 0; i < rows.count; ++i) sum += Half::Map(slopes + i * width + lane);
       Half::Map(gradient + lane) += sum;
@@ -81,7 +80,7 @@ class InPlace {
 
   Prefetcher prefetch_after(const RowBlock& rows) const {
     const Index span = columns_.back().index + 1 - runs_.front().index;
-    return prefetch_square(x_, rows.first + kBlockRows, runs_.front().index, span, 12);
+    return prefetch_square(x_, rows.first + kBlockRows, runs_.front().index, span, kElementsAhead);
   }
 
  private:
@@ -89,6 +88,7 @@ class InPlace {
   static constexpr double kMostScale = 1e50;
   static constexpr Index kCrowdedStride = 256;  // Its multiples compete for a few cache sets.
   static constexpr Index kLeastMeanRun = 16;
+  static constexpr Index kElementsAhead = 12;  // Fetched in each step of the kernel, which uses 8.
 
   const double* corner(const RowBlock& rows, Index column) const {
     return static_cast<const double*>(x_.values) + rows.first * x_.row_stride +

@@ -80,7 +80,6 @@ class SparseTile final : public Tile {
   LAMBDAPATH_FLATTEN static void for_strips(Index width, const Body& body) {
     Index lane = 0;
     for (; lane + kLanes <= width; lane += kLanes) body(Wide{Wide::Zero()}, lane);
-    using Half = Eigen::Array<double, kHalfLanes, 1>;
     if (lane < width) body(Half{Half::Zero()}, lane);
   }
 

@@ -38,6 +38,7 @@ constexpr double kNegligible = 1e-24;
 template <typename T>
 using Lanes = Eigen::Array<T, kLanes, 1>;
 using Wide = Lanes<double>;
+using Half = Eigen::Array<double, kHalfLanes, 1>;
 
 // One Lanes for each variable (or row). Class k of column j is variable j * K + k.
 template <typename T>

@@ -16,8 +16,7 @@ Newton::Newton(Problem& problem, Table<double> start, double lambda, double tol)
       lambda_(Wide::Constant(lambda)),
       tol_(tol),
       stepper_(exact_stepper(problem)) {
-  // A start that is much worse than 0 may lie far out on an exponential, where each step gains
-  // little.
+  // Lane 1 tries 0. A start that is much worse may lie so far out that each step gains little.
   for (Wide& b : start) b[1] = 0;
   Iterate first = problem.evaluate(std::move(start), 2);
   if (2 * first.loss[1] < first.loss[0]) first.clone_lane(Wide::Ones(), 1);
