@@ -18,6 +18,7 @@ EIGEN_ALWAYS_INLINE Wide column_violation(const Problem& problem, const Term& te
                                           const Iterate& at, const Wide& lambda) {
   const Wide l1 = lambda * term.l1, l2 = lambda * term.l2;
   const double lower = term.lower, upper = term.upper;
+  const Wide unit = at.residual.max(at.curvature).max(1e-280);  // Or the squares might underflow.
   Wide norm = Wide::Zero(), worst = Wide::Zero();
   if (problem.grouped()) {
     for (Index k = 0; k < problem.classes; ++k) norm += at.coefficients[first + k].square();
@@ -27,7 +28,7 @@ EIGEN_ALWAYS_INLINE Wide column_violation(const Problem& problem, const Term& te
     const Wide& b = at.coefficients[first + k];
     const Wide smooth = at.gradient[first + k] - term.drift * at.gradient[k] + l2 * b;
     if (problem.grouped()) {
-      const Wide slope = smooth + l1 * (b / norm.max(1e-300));
+      const Wide slope = (smooth + l1 * (b / norm.max(1e-300))) / unit;
       for_lanes([&](Index l) {
         const double rate = descent_rate(slope[l], slope[l], b[l]<upper, b[l]> lower);
         worst[l] += rate * rate;
@@ -42,7 +43,8 @@ EIGEN_ALWAYS_INLINE Wide column_violation(const Problem& problem, const Term& te
     }
   }
   if (!problem.grouped()) return worst;
-  return (norm > 0).select(worst.sqrt(), (worst.sqrt() - l1).max(0.0));
+  worst = worst.sqrt() * unit;
+  return (norm > 0).select(worst, (worst - l1).max(0.0));
 }
 
 }  // namespace

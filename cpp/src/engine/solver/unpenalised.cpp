@@ -10,7 +10,7 @@ namespace {
 
 constexpr double kNamedShare = 1e-4;  // Columns with less of the direction are not named.
 constexpr int kStepsPastConvergence = 30;
-constexpr double kLeastResidual = 1e-250;  // Just above where `exponential` clips.
+constexpr double kUnderflow = 1e-250;  // Just above where `exponential` clips.
 
 double largest_in_lane_zero(const Table<double>& table, Index first, Index last) {
   double largest = 0;
@@ -87,7 +87,7 @@ Iterate solve_unpenalised(Problem& problem, Table<double> start, double tol, con
     refuse(problem, *direction, remedy);
   if (!problem.has_limits()) return newton.finish();
   const auto refuse_underflow = [&](const Iterate& at) {
-    if (!(at.residual[0] > 0 && at.residual[0] < kLeastResidual)) return;
+    if (at.curvature[0] > kUnderflow || at.residual[0] > kUnderflow) return;
     refuse(problem, at.coefficients,
            "short of the limits, and they lie so far out that every residual underflows: narrow "
            "lower_limits and upper_limits");
