@@ -139,7 +139,22 @@ def test_a_fold_equals_a_plain_fit_on_its_training_rows(recipe, storage):
 
 @pytest.mark.parametrize(
     "seed",
-    [4093, 8388, 11168, 13240, 15260, 16183, 20142, 23499, 32129, 46428, 53965, 105087],
+    [
+        4093,
+        8388,
+        11168,
+        13240,
+        15260,
+        16183,
+        20142,
+        23499,
+        32129,
+        46428,
+        53965,
+        105087,
+        212972,
+        217498,
+    ],
 )
 def test_hard_cases_that_the_campaign_found(seed):
     x, y, options = build(random_recipe(seed))

@@ -56,8 +56,9 @@ Index record(const Problem& problem, const Solution& solution, double null_loss,
     const double mean = std::accumulate(first, models.intercepts.end(), 0.0) / classes;
     std::for_each(first, models.intercepts.end(), [&](double& intercept) { intercept -= mean; });
   }
-  models.dev_ratio.push_back(null_loss > 0 ? 1 - solution.iterate.loss[solution.lane] / null_loss
-                                           : 0);
+  const double loss =
+      std::max(solution.iterate.loss[solution.lane], 0.0);  // Whatever the rounding.
+  models.dev_ratio.push_back(null_loss > 0 ? 1 - loss / null_loss : 0);
   models.kkt.push_back(solution.kkt);
   if (classes == 1) return models.starts.end()[-1] - models.starts.end()[-2];
   return length(columns_of(models, length(models.kkt) - 1, classes));

@@ -119,12 +119,12 @@ std::optional<Table<double>> project(Problem& problem) {
       held = v;
     }
     if (excess > 0 && cone.add(Eigen::VectorXd::Unit(size, held) * projection[held])) continue;
-    const Movement movement = problem.data.movement(direction);
+    Movement movement = problem.data.movement(direction);
     if (!(movement.largest > kLeastMovement * projection.norm())) return std::nullopt;
-    if (movement.harm == 0 ||
-        !cone.add(unit.cwiseProduct(Eigen::VectorXd::Map(movement.wall.data(), size))))
-      return separates(movement) || cone.exceeds_rounding() ? std::optional(direction)
-                                                            : std::nullopt;
+    const auto wall = Eigen::VectorXd::Map(movement.wall.data(), size);
+    if (movement.harm > 0 && cone.add(unit.cwiseProduct(wall))) continue;
+    movement.harm += kEpsilon * projection.norm();  // What rounding may have hidden.
+    return separates(movement) || cone.exceeds_rounding() ? std::optional(direction) : std::nullopt;
   }
   refuse_undecided();
 }
