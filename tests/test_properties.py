@@ -137,35 +137,13 @@ def test_a_fold_equals_a_plain_fit_on_its_training_rows(recipe, storage):
         assert_allclose(mean_of(cv.held_out[held], recipe["family"]), expected, 1e-5, 1e-6)
 
 
-@pytest.mark.parametrize(
-    "seed",
-    [
-        4093,
-        8388,
-        11168,
-        13240,
-        15260,
-        16183,
-        20142,
-        23499,
-        32129,
-        46428,
-        53965,
-        105087,
-        212972,
-        217498,
-    ],
-)
+STALLS = [4093, 8388, 11168, 13240, 15260, 16183, 20142, 23499, 32129, 46428, 53965, 217498]
+FAINT_SEPARATIONS = [533, 1202, 1415, 1774, 4673, 5776, 11505, 12187, 13705, 19965, 24320]
+NEAR_SEPARATIONS = [1463, 9179, 13574, 105087, 212972]
+
+
+@pytest.mark.parametrize("seed", STALLS + FAINT_SEPARATIONS + NEAR_SEPARATIONS)
 def test_hard_cases_that_the_campaign_found(seed):
-    x, y, options = build(random_recipe(seed))
-    assert solved_or_separated(x, y, **options) in ("solved", "separated")
-
-
-@pytest.mark.parametrize(
-    "seed",
-    [533, 1202, 1415, 1463, 1774, 4673, 5776, 9179, 11505, 12187, 13574, 13705, 19965, 24320],
-)
-def test_separation_is_decided_where_newtons_method_cannot_see(seed):
     x, y, options = build(random_recipe(seed))
     assert solved_or_separated(x, y, **options) in ("solved", "separated")
 

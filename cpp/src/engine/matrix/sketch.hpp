@@ -31,14 +31,14 @@ class Sketch {
             Team& team) {
     Buffer<float> scaled(kBlockRows * width);
     for (Index block = 0; block < blocks(); ++block) {
-      const Index first = block * kBlockRows, rows = std::min(kBlockRows, x_.rows - first);
-      for (Index i = 0; i < rows; ++i) {
-        const float factor = roots_[first + i] > 0 ? 1 / roots_[first + i] : 0;
-        vector_loop(width, [&](Index l) {
-          scaled[i * width + l] = factor * slopes[(first + i) * width + l];
-        });
+      const RowBlock rows = block_of(x_, block, weights_);
+      for (Index i = 0; i < rows.count; ++i) {
+        const Index row = rows.at(i);
+        const float factor = roots_[row] > 0 ? 1 / roots_[row] : 0;
+        vector_loop(width,
+                    [&](Index l) { scaled[i * width + l] = factor * slopes[row * width + l]; });
       }
-      slopes_[block].assign({scaled.data(), width}, rows);
+      slopes_[block].assign({scaled.data(), width}, rows.count);
     }
     std::vector<Buffer<float>> workspaces(team.size());
     const Index step = divide_up(kLanes * kLanes, width);

@@ -117,18 +117,15 @@ LAMBDAPATH_FLATTEN void Screen::find_contenders(const Wide& weights) {
       (0.999 / (weights * (problem_.grouped() ? std::sqrt(classes) : 1))).min(1e30).cast<float>();
   contenders_.clear();
   const Lanes<float>* gradients = scan_.gradient.data();
-  auto inside = problem_.terms().begin();
-  for (Index column = 0; column < problem_.columns; ++column) {
+  for_outsiders([&](Index column) {
     const Lanes<float> threshold = per_l1 * l1_[column] - margin;
     Lanes<float> flags = Lanes<float>::Zero();
     for (Index k = 0; k < classes; ++k) {
       const Lanes<float> size = gradients[column * classes + k].abs();
       for_lanes([&](Index l) { flags[l] = size[l] < threshold[l] ? flags[l] : 1.0F; });
     }
-    if (!any_nonzero(flags) || !problem_.usable(column)) continue;
-    while (inside != problem_.terms().end() && inside->column < column) ++inside;
-    if (inside == problem_.terms().end() || inside->column != column) contenders_.push_back(column);
-  }
+    if (any_nonzero(flags)) contenders_.push_back(column);
+  });
 }
 
 Appetite Screen::appetite() const {

@@ -37,8 +37,8 @@ class FaceSolver {
       direction_[side.variable] = side.step - step;
       step = side.step;
     }
-    if (focused) {
-      hessian.end_focus();
+    hessian.end_focus();
+    if (focused && spent > 0) {
       model.product.swap(product_on_entry_);
       hessian.add_product(direction_, model.product);
     }
