@@ -214,7 +214,7 @@ def test_coef_table_names_the_selected_columns():
         ({"penalty_factor": {"Sexmale": 3, "Sex": 2}}, {"penalty_factor": [1, 2, 3, 1]}),
         ({"penalty_factor": pd.Series({"Fare": 0, "Age": 2})}, {"penalty_factor": [2, 1, 1, 0]}),
         ({"upper_limits": {"Fare": 0}}, {"upper_limits": [np.inf] * 3 + [0]}),
-        ({"upper_limits": {"Sex": 1}}, {"upper_limits": [np.inf, 1, 1, np.inf]}),
+        ({"upper_limits": {"Sex": 0}}, {"upper_limits": [np.inf, 0, 0, np.inf]}),
     ],
 )
 def test_options_take_column_names(named, positional):

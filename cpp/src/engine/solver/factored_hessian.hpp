@@ -31,9 +31,13 @@ class FactoredHessian final : public Hessian<T> {
     set_zero(shared_, classes_ > 1 ? z().height : 0);
   }
 
+  Index entries(Index v) const override {
+    return z().dense() ? z().height : z().starts[v / classes_ + 1] - z().starts[v / classes_];
+  }
+
   void expect(Index v) const override {
     if (z().dense()) return;
-    const Index first = z().starts[v / classes_];
+    const Index first = z().starts[classes_ == 1 ? v : v / classes_];
     prefetch(z().rows.data() + first);
     prefetch(z().values.data() + first);
   }
@@ -60,6 +64,11 @@ class FactoredHessian final : public Hessian<T> {
     };
     add(&factors.curvature[first], &pull_[first]);
     if (classes_ > 1) add(&factors.coupling[first], shared_.data());
+  }
+
+  void coast(const Lanes<T>& momentum, Table<T>& /*product*/) override {
+    extrapolate(pull_, last_pull_, momentum);
+    extrapolate(shared_, last_shared_, momentum);
   }
 
   LAMBDAPATH_FLATTEN void settle(Table<T>& product) override {
@@ -127,8 +136,10 @@ class FactoredHessian final : public Hessian<T> {
 
   ColumnProducts<T> products_;
   Index classes_ = 1;
-  Table<T> pull_;    // diag(W) Z (unsettled moves)
-  Table<T> shared_;  // coupling' Z (unsettled moves)
+
+  Table<T> pull_;                     // diag(W) Z (unsettled moves)
+  Table<T> shared_;                   // coupling' Z (unsettled moves)
+  Table<T> last_pull_, last_shared_;  // As `coast` last found them.
 };
 
 }  // namespace lambdapath::engine

@@ -61,6 +61,12 @@ class GramHessian final : public Hessian<T> {
     if (pending_ == kBatch) flush(product);
   }
 
+  void coast(const Lanes<T>& momentum, Table<T>& product) override {
+    flush(product);
+    extrapolate(product, last_product_, momentum);
+    extrapolate(loads_, last_loads_, momentum);
+  }
+
   void settle(Table<T>& product) override {
     flush(product);
     add_loads(product);
@@ -157,6 +163,8 @@ class GramHessian final : public Hessian<T> {
   Index rank_ = 0;
   std::array<Table<T>, 2 * kMemory> factors_;  // H = gram + sum_r (-1)^r factor_r factor_r'
   Table<T> loads_ = Table<T>(2 * kMemory, Lanes<T>::Zero());  // factor_r . (unsettled moves)
+
+  Table<T> last_product_, last_loads_;  // As `coast` last found them.
 
   Index pending_ = 0;
   std::array<Index, kBatch> offsets_{};

@@ -5,6 +5,25 @@
 
 namespace lambdapath::engine {
 
+// now += momentum * (now - before), and `before` becomes what `now` was.
+template <typename T>
+EIGEN_ALWAYS_INLINE void extrapolate(Lanes<T>& now, Lanes<T>& before, const Lanes<T>& momentum) {
+  const Lanes<T> was = now;
+  now += momentum * (was - before);
+  before = was;
+}
+
+// With no momentum, `before` may have any size.
+template <typename T>
+LAMBDAPATH_FLATTEN void extrapolate(Table<T>& now, Table<T>& before, const Lanes<T>& momentum) {
+  if (!any_nonzero(momentum)) {
+    before = now;
+    return;
+  }
+  const Lanes<T> by = momentum;
+  for (Index v = 0; v < length(now); ++v) extrapolate(now[v], before[v], by);
+}
+
 template <typename T>
 class Operator {
  public:
@@ -45,6 +64,13 @@ class Hessian : public Operator<T> {
   virtual Lanes<T> peek(Index v, const Table<T>& product) = 0;
   virtual void move(Index v, const Lanes<T>& change, Table<T>& product) = 0;
   virtual void settle(Table<T>& product) = 0;
+
+  // Adds `momentum` times the moves since the last call, as if each variable had made its share.
+  // The first call after `settle` must have no momentum.
+  virtual void coast(const Lanes<T>& momentum, Table<T>& product) = 0;
+
+  // How many numbers a move of variable v reads, where that differs between variables.
+  virtual Index entries(Index /*v*/) const { return 1; }
 
   // A hint that variable v comes soon.
   virtual void expect(Index /*v*/) const {}

@@ -33,6 +33,15 @@ class Model {
     return {&coordinates[column * classes], &headings_[column * classes], classes, groups[column]};
   }
 
+  // A block is a variable, or under the group penalty, the variables of a column.
+  Index blocks() const { return groups.empty() ? length(coordinates) : length(groups); }
+
+  // As a multiple of the tolerance.
+  EIGEN_ALWAYS_INLINE Lanes<T> violation(Index block) const {
+    return groups.empty() ? coordinates[block].violation(product[block])
+                          : group(block).violation(&product[block * classes]);
+  }
+
   // The unit of curvature, which H must have been divided by.
   static Wide curvature_unit(const Totals& at) { return at.curvature.max(1e-280); }
 

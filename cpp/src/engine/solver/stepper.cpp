@@ -1,5 +1,6 @@
 #include "engine/solver/stepper.hpp"
 
+#include <numeric>
 #include <utility>
 
 #include "engine/solver/costs.hpp"
@@ -72,6 +73,10 @@ class ModelStepper : public Interface {
     return factored_;
   }
 
+  Index descend(const Hessian<T>& hessian, Index budget) {
+    return &hessian == &gram_ ? gram_descent_.solve(budget) : factored_descent_.solve(budget);
+  }
+
   void build_gram(const Iterate& at, int lane) {
     ++problem_.work.grams;
     gram_.gram = {};
@@ -99,7 +104,8 @@ class ModelStepper : public Interface {
   FactoredHessian<T> factored_;
   Wide kept_unit_ = Wide::Zero();  // Of the factors, if the last evaluation has left them.
   Model<T> model_;
-  Descent<T> descent_;
+  Descent<T, GramHessian<T>> gram_descent_{problem_, model_, gram_};
+  Descent<T, FactoredHessian<T>> factored_descent_{problem_, model_, factored_};
 };
 
 class Quick final : public ModelStepper<float, QuickStepper> {
@@ -120,7 +126,7 @@ class Quick final : public ModelStepper<float, QuickStepper> {
         (moving != 0)
             .select((forcing * certificate.kkt).max(kToleranceShare * problem_.options.tol), 0.0);
     model_.assign(problem_, at, certificate, lambda, target, hessian.diagonal);
-    cycles += step_cycles * static_cast<double>(descent_.solve(model_, hessian, budget, problem_));
+    cycles += step_cycles * static_cast<double>(descend(hessian, budget));
     good_rate_ = std::max(kFreshRate, forcing);
     last_cycles_ = cycles + costs.pass;
     return finish(at, lambda, moving);
@@ -212,7 +218,7 @@ class Exact final : public ModelStepper<double, Stepper> {
     if (this->damped)
       model_.damp(violation_above(target, certificate) / trust_radius(at) /
                   Model<double>::curvature_unit(at));
-    descent_.solve(model_, hessian, kBudget, problem_);
+    descend(hessian, kBudget);
     return finish(at, lambda, moving);
   }
 
