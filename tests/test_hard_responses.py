@@ -266,7 +266,7 @@ def test_gaussian_y_that_an_unpenalised_column_fits_exactly():
     assert_array_equal(fit.df, 1)
 
 
-@pytest.mark.parametrize("scale", [1e-90, 1e-9, 1e9, 1e15, 1e90])
+@pytest.mark.parametrize("scale", [1e-190, 1e-100, 1e-9, 1e9, 1e15, 1e90])
 def test_poisson_counts_of_any_size_move_only_the_intercept(scale):
     x, y = plain("poisson")
     fit, expected = (certified_fit(x, y * s, family="poisson", **SHORT) for s in (scale, 1))
@@ -286,6 +286,15 @@ def test_poisson_with_very_unequal_counts(kind, grid):
         "no intercept": 1e9 * y,
     }[kind]
     certified_fit(x, y, family="poisson", intercept=kind != "no intercept", **grid)
+
+
+@pytest.mark.parametrize("tiny", [1e-50, 1e-120, 1e-280, 1e-320])
+def test_poisson_counts_near_zero_fit_as_zeros_do(tiny):
+    x, y = plain("poisson")
+    assert (y == 0).any()
+    fit, expected = (certified_fit(x, c, family="poisson", **SHORT) for c in (y + tiny, y))
+    assert_allclose(fit.coef(), expected.coef(), atol=1e-6)
+    assert_allclose(fit.dev_ratio, expected.dev_ratio, atol=1e-6)
 
 
 def test_poisson_with_all_counts_zero_has_an_answer_without_an_intercept():

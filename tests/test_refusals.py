@@ -155,6 +155,11 @@ def test_poisson_counts_that_are_all_zero_where_there_is_weight():
     assert_refused(["y"], x, y, family="poisson", weights=1.0 * (y == 0))
 
 
+def test_poisson_counts_that_are_all_too_small():
+    x, y = plain("poisson")
+    assert_refused(["y", "1e-200"], x, 1e-250 * y, family="poisson")
+
+
 def test_gaussian_y_that_is_constant_has_no_scale():
     x, y = plain("gaussian")
     assert_refused(["y", "constant"], x, np.full(100, 0.1))

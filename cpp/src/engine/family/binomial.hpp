@@ -11,7 +11,7 @@ namespace lambdapath::engine {
 struct BinomialRow {
   double y;
 
-  BinomialRow(double y, double /*fixed*/) : y(y) {}
+  static BinomialRow of(double y, double /*fixed*/) { return {y}; }
 
   UnitTerms at(double signed_odds) const {
     const double odds = std::abs(signed_odds), likely = 1 / (1 + odds), unlikely = odds * likely;

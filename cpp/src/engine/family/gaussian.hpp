@@ -8,7 +8,7 @@ namespace lambdapath::engine {
 struct GaussianRow {
   double target;
 
-  GaussianRow(double y, double fixed) : target(y - fixed) {}
+  static GaussianRow of(double y, double fixed) { return {y - fixed}; }
 
   UnitTerms at(double eta) const {
     const double error = eta - target;

@@ -6,22 +6,27 @@
 
 namespace lambdapath::engine {
 
+// The mean is taken in units of y, which keeps the deviance and the slope precise for huge counts.
+// A y near 0 cannot be the unit, because the ratio would pass the clip in `exponential`.
 struct PoissonRow {
-  double y, unit, fixed;
+  double y, unit;
+  double over_y, over_unit;  // The log of the mean at eta = 0 over each of them.
 
-  // Measuring eta from log y keeps the deviance and the slope precise for huge counts.
-  PoissonRow(double y, double fixed)
-      : y(y), unit(y > 0 ? y : 1), fixed(unit == 1 ? fixed : fixed - std::log(unit)) {}
+  static constexpr double kLeastUnit = 1e-100;
+
+  static PoissonRow of(double y, double fixed) {
+    const double over_y = fixed - logarithm(greater(y, 1e-300));
+    return {y, y > kLeastUnit ? y : 1, over_y, y > kLeastUnit ? over_y : fixed};
+  }
 
   UnitTerms at(double eta) const {
-    const double log_ratio = eta + fixed;
+    const double log_ratio = eta + over_unit;
     const Exponential ratio = exponential(log_ratio);
-    const double mean = unit * ratio.value();
-    const double excess = y * ratio.minus_one();
-    const double slope = y > 0 ? excess : mean;
-    // Past the clip in `exponential` the loss must still rise.
+    const double rough = unit * ratio.power, rest = rough * ratio.rest;
+    const double mean = rough + rest, slope = (rough - y) + rest;
+    // Past the clip the loss must still rise.
     const double beyond = greater(log_ratio - kLargestExponent, 0.0);
-    return {slope - y * log_ratio + mean * beyond, slope, mean};
+    return {slope - y * (eta + over_y) + mean * beyond, slope, mean};
   }
 };
 
@@ -35,6 +40,10 @@ class Poisson final : public Univariate<PoissonRow> {
     if (intercept && means.y[0] == 0) {
       throw InputError(
           "y is zero on all rows of positive weight; the poisson family needs a positive count");
+    }
+    if (intercept && means.y[0] < 1e-200) {
+      throw InputError(
+          "y has a mean under 1e-200, which is too small for the poisson family: rescale it");
     }
     return {std::log(means.y[0])};
   }

@@ -1,5 +1,6 @@
-// exp and log1p without branches or tables, so that loops over them vectorise. Eigen's versions
-// each divide, and its log1p is scalar; on tall data they would cost as much as the products.
+// exp, log and log1p without branches or tables, so that loops over them vectorise. Eigen's
+// versions each divide, and its log1p is scalar; on tall data they would cost as much as the
+// products.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +17,6 @@ struct Exponential {
   double rest;
 
   double value() const { return power * rest + power; }
-  double minus_one() const { return power * rest + (power - 1); }
 };
 
 // x is first clipped to +-kLargestExponent, which keeps weighted sums of results normal numbers.
@@ -41,6 +41,33 @@ EIGEN_ALWAYS_INLINE Exponential exponential(double x) {
           r + s * (even + r * odd)};
 }
 
+// The power of two nearest a positive normal number x. Then log x = k log 2 + 2 atanh(t), where
+// t = (x - power) / (x + power) is under 0.172 in size.
+struct NearestPower {
+  double power;
+  double k;
+
+  EIGEN_ALWAYS_INLINE explicit NearestPower(double x) {
+    using Eigen::numext::bit_cast;
+    const std::uint64_t exponent = bit_cast<std::uint64_t>(x * 1.4142135623730951) >> 52;
+    power = bit_cast<double>(exponent << 52);
+    k = bit_cast<double>(exponent | bit_cast<std::uint64_t>(0x1p52)) - (0x1p52 + 1023);
+  }
+};
+
+EIGEN_ALWAYS_INLINE double twice_atanh(double t) {
+  const double s = t * t, q = s * s;
+  const double even = 2 + q * (2. / 5 + q * (2. / 9 + q * (2. / 13 + q * (2. / 17))));
+  const double odd = 2. / 3 + q * (2. / 7 + q * (2. / 11 + q * (2. / 15 + q * (2. / 19))));
+  return t * (even + s * odd);
+}
+
+// Requires 1e-300 <= x <= 1e300.
+EIGEN_ALWAYS_INLINE double logarithm(double x) {
+  const auto [power, k] = NearestPower(x);
+  return k * kLog2 + twice_atanh((x - power) / (x + power));
+}
+
 struct OnePlus {
   double log;         // log(1 + x)
   double reciprocal;  // 1 / (1 + x)
@@ -48,19 +75,12 @@ struct OnePlus {
 
 // Requires 0 <= x < 1e100. The two results share one division.
 EIGEN_ALWAYS_INLINE OnePlus one_plus(double x) {
-  using Eigen::numext::bit_cast;
-  // With 2^k the power of two nearest 1 + x, log(1 + x) = k log 2 + 2 atanh(t) and |t| < 0.172.
   const double sum = 1 + x;
-  const std::uint64_t exponent = bit_cast<std::uint64_t>(sum * 1.4142135623730951) >> 52;
-  const double power = bit_cast<double>(exponent << 52);
-  const double k = bit_cast<double>(exponent | bit_cast<std::uint64_t>(0x1p52)) - (0x1p52 + 1023);
+  const auto [power, k] = NearestPower(sum);
   const double denominator = sum + power;
   const double shared = 1 / (sum * denominator);
   const double t = (x + (1 - power)) * sum * shared;
-  const double s = t * t, q = s * s;
-  const double even = 2 + q * (2. / 5 + q * (2. / 9 + q * (2. / 13 + q * (2. / 17))));
-  const double odd = 2. / 3 + q * (2. / 7 + q * (2. / 11 + q * (2. / 15 + q * (2. / 19))));
-  return {k * kLog2 + t * (even + s * odd), denominator * shared};
+  return {k * kLog2 + twice_atanh(t), denominator * shared};
 }
 
 }  // namespace lambdapath::engine

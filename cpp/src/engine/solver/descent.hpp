@@ -11,10 +11,7 @@ template <typename T, typename H>
 class Descent {
  public:
   Descent(Problem& problem, Model<T>& model, H& hessian)
-      : problem_(problem),
-        model_(model),
-        hessian_(hessian),
-        sweeps_(model, hessian, problem.team.monitor()) {}
+      : problem_(problem), model_(model), hessian_(hessian), sweeps_(problem, model, hessian) {}
 
   // Runs until the model's violation is within tolerance in every lane, or `budget` sweeps and
   // products are spent. Returns their number.

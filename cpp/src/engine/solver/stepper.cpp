@@ -12,10 +12,10 @@
 namespace lambdapath::engine {
 namespace {
 
-constexpr double kToleranceShare = 0.35;  // The model is solved to this share of tol, at the most.
-constexpr double kTrustRadius = 10;       // No variable moves further, or than twice the largest.
-constexpr double kMostRescaling = 1e4;    // Of kept factors, which are single precision.
-constexpr double kFreshRate = 0.05;       // The progress of one step with a fresh Gram matrix.
+constexpr double kToleranceShare = 0.6;  // The model is solved to this share of tol, at the most.
+constexpr double kTrustRadius = 10;      // No variable moves further, or than twice the largest.
+constexpr double kMostRescaling = 1e4;   // Of kept factors, which are single precision.
+constexpr double kFreshRate = 0.05;      // The progress of one step with a fresh Gram matrix.
 
 // Adding one number to all classes of a column changes no probability. This picks the number that
 // makes the penalty least: the median under the lasso, and the mean where there is no penalty.

@@ -6,7 +6,6 @@
 
 #include "engine/solver/hessian.hpp"
 #include "engine/solver/model.hpp"
-#include "threads/monitor.hpp"
 
 namespace lambdapath::engine {
 
@@ -14,8 +13,8 @@ namespace lambdapath::engine {
 template <typename T, typename H>
 class Sweeps {  // NOLINT(bugprone-random-generator-seed): a fit must repeat bit for bit.
  public:
-  Sweeps(Model<T>& model, H& hessian, Monitor& monitor)
-      : model_(model), hessian_(hessian), monitor_(monitor) {}
+  Sweeps(const Problem& problem, Model<T>& model, H& hessian)
+      : problem_(problem), model_(model), hessian_(hessian) {}
 
   struct Outcome {
     double sweeps = 0;      // A sweep of some of the blocks counts as a part of one.
@@ -115,11 +114,12 @@ class Sweeps {  // NOLINT(bugprone-random-generator-seed): a fit must repeat bit
     return whole_load;
   }
 
-  // Whether conjugate gradients would now be quicker. Tuned on `square` and `text`.
+  // Whether conjugate gradients would now be quicker. They gain little on a face that keeps
+  // changing, as it does with sparse columns or few rows. Tuned on `square`, `wide` and `text`.
   bool stalled() const {
-    const bool stored = hessian_.matrix() != nullptr;
-    const Index span = stored ? 4 : 8;
-    const T rate = stored ? 0.7 : 0.9;
+    const bool patient = hessian_.matrix() == nullptr || problem_.rows < 2 * problem_.variables();
+    const Index span = patient ? 8 : 4;
+    const T rate = patient ? 0.9 : 0.7;
     return length(totals_) > span && !(totals_.back() < rate * totals_.end()[-1 - span]);
   }
 
@@ -162,7 +162,7 @@ class Sweeps {  // NOLINT(bugprone-random-generator-seed): a fit must repeat bit
     Progress found = progress;
     Index kept = 0;
     for (Index i = 0, count = length(blocks); i < count; ++i) {
-      if (i % 256 == 0) monitor_.poll();
+      if (i % 256 == 0) problem_.team.monitor().poll();
       if (!grouped_ && i + kAhead < count) expect(blocks[i + kAhead]);
       const Index block = blocks[i];
       const bool moving = grouped_ ? minimise_group(block, found) : minimise(block, found);
@@ -230,9 +230,10 @@ class Sweeps {  // NOLINT(bugprone-random-generator-seed): a fit must repeat bit
     hessian_.expect(v);
   }
 
+  const Problem& problem_;
   Model<T>& model_;
   H& hessian_;
-  Monitor& monitor_;
+
   bool grouped_ = false;
   Index width_ = 1;  // Variables in a block.
   std::vector<Run> runs_;
