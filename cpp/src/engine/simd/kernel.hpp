@@ -65,7 +65,7 @@ class Prefetcher {
         stride_bytes_(stride_bytes),
         half_step_(step_bytes / 2) {}
 
-  EIGEN_ALWAYS_INLINE void step() {
+  EIGEN_ALWAYS_INLINE void step(const void* /*reading*/) {
     if (runs_ <= 0) return;
     prefetch(run_ + done_);
     prefetch(run_ + done_ + half_step_);
@@ -85,8 +85,13 @@ class Prefetcher {
   Index done_ = 0;
 };
 
+// For an A whose columns are too many and too scattered for the processor to follow by itself.
+struct ReadAhead {
+  static void step(const void* reading) { prefetch(static_cast<const char*>(reading) + 192); }
+};
+
 struct NoPrefetch {
-  void step() {}
+  static void step(const void* /*reading*/) {}
 };
 
 namespace kernel {
@@ -131,7 +136,7 @@ EIGEN_ALWAYS_INLINE void strip(const L& a, Index first, Index last, Index column
     for (Index k = 0; k < depth; ++k) {
       const auto* left = corner + offset_of(k, a.columns);
       const T* right = b.values + k * b.stride + column;
-      ahead.step();
+      ahead.step(left);
       unrolled(tile, [&](auto t) {
         sums[t] = Math::add(sums[t], left[offset_of((strided ? 0 : first) + t / Packets, a.rows)],
                             right + t % Packets * Math::kSize);

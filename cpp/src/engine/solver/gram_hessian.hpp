@@ -37,6 +37,8 @@ class GramHessian final : public Hessian<T> {
   // Call before use, and after any of the above.
   LAMBDAPATH_FLATTEN void prepare() {
     this->diagonal.resize(gram.size);
+    moved_.resize(std::max(gram.size, kLongBatch));
+    changes_.resize(moved_.size());
     for (Index v = 0; v < gram.size; ++v) this->diagonal[v].setConstant(gram(v, v));
     rank_ = 0;
     for (Secant& secant : secants_) add_correction(secant);
@@ -47,7 +49,13 @@ class GramHessian final : public Hessian<T> {
 
   LAMBDAPATH_FLATTEN Lanes<T> peek(Index v, const Table<T>& product) override {
     Lanes<T> sum = product[v], corrected = Lanes<T>::Zero();
-    for (Index u = 0; u < pending_; ++u) sum += gram.values[offsets_[u] + v] * changes_[u];
+    const T* row = &gram(v, 0);  // The next flush needs this row too.
+    Index u = 0;
+    for (; u + 2 <= pending_; u += 2) {
+      sum += row[moved_[u]] * changes_[u];
+      corrected += row[moved_[u + 1]] * changes_[u + 1];
+    }
+    if (u < pending_) sum += row[moved_[u]] * changes_[u];
     for (Index r = 0; r < rank_; r += 2) {
       corrected += factors_[r][v] * loads_[r] - factors_[r + 1][v] * loads_[r + 1];
     }
@@ -55,10 +63,9 @@ class GramHessian final : public Hessian<T> {
   }
 
   LAMBDAPATH_FLATTEN void move(Index v, const Lanes<T>& change, Table<T>& product) override {
-    offsets_[pending_] = v * gram.stride;
-    changes_[pending_++] = change;
+    queue(v, change);
     for (Index r = 0; r < rank_; ++r) loads_[r] += factors_[r][v] * change;
-    if (pending_ == kBatch) flush(product);
+    if (pending_ == (gram.size < kLongRow ? kShortBatch : kLongBatch)) flush(product);
   }
 
   void coast(const Lanes<T>& momentum, Table<T>& product) override {
@@ -82,8 +89,13 @@ class GramHessian final : public Hessian<T> {
 
  private:
   static constexpr Index kMemory = 4;
-  static constexpr Index kBatch = 16;  // Moves that share one pass over the product.
+
+  // Moves that share one pass over the product. A long batch of long rows is worth sharing out.
+  static constexpr Index kShortBatch = 16;
+  static constexpr Index kLongBatch = 32;
+  static constexpr Index kLongRow = 600;
   static constexpr Index kTaskRows = 256;
+
   static constexpr T kMostCorrection = 1e3;  // Beyond this factor a secant would drown in rounding.
 
   struct Secant {
@@ -127,35 +139,43 @@ class GramHessian final : public Hessian<T> {
     for (Lanes<T>& load : loads_) load.setZero();
   }
 
-  // product[first, last) += the rows of the matrix at `offsets`, times `changes`.
-  void add_rows(const Index* offsets, const Lanes<T>* changes, Index count, Index first, Index last,
-                Table<T>& product) const {
-    multiply_add(Left{gram.values.data() + first, Fixed<1>{}, offsets}, last - first, count, kLanes,
-                 Rows{changes->data(), kLanes}, Rows{product[first].data(), kLanes});
+  void queue(Index v, const Lanes<T>& change) {
+    moved_[pending_] = v;
+    changes_[pending_++] = change;
   }
 
+  // product += gram * (the queued moves)
   void flush(Table<T>& product) {
-    if (pending_ > 0) add_rows(offsets_.data(), changes_.data(), pending_, 0, gram.size, product);
+    const auto add_part = [&](Index first, Index last) {
+      ReadAhead ahead;
+      for (Index u = 0; u < pending_; u += kLongBatch) {
+        const auto row = [moved = &moved_[u], stride = gram.stride](Index k) {
+          return moved[k] * stride;
+        };
+        multiply_add(Left{&gram.values[first], Fixed<1>{}, row}, last - first,
+                     std::min(kLongBatch, pending_ - u), kLanes,
+                     Rows<const T>{changes_[u].data(), kLanes}, Rows{product[first].data(), kLanes},
+                     ahead);
+      }
+    };
+    if (gram.size <= kTaskRows) {
+      add_part(0, gram.size);
+    } else {
+      const Index tasks = std::min<Index>(team_.size(), divide_up(gram.size, kTaskRows));
+      const Index share = divide_up(gram.size, tasks * kLanes) * kLanes;
+      team_.run(divide_up(gram.size, share), 2.0 * gram.size * pending_,
+                [&](Index task, int /*worker*/) {
+                  add_part(task * share, std::min(gram.size, (task + 1) * share));
+                });
+    }
     pending_ = 0;
   }
 
   void add_gram_product(const Table<T>& directions, Table<T>& product) {
-    moving_.clear();
-    moves_.clear();
     for (Index v = 0; v < gram.size; ++v) {
-      if (!any_nonzero(directions[v])) continue;
-      moving_.push_back(v * gram.stride);
-      moves_.push_back(directions[v]);
+      if (any_nonzero(directions[v])) queue(v, directions[v]);
     }
-    const Index tasks = std::min<Index>(team_.size(), divide_up(gram.size, kTaskRows));
-    const Index share = divide_up(gram.size, tasks * kLanes) * kLanes;
-    team_.run(divide_up(gram.size, share), 0.5 * gram.size * length(moving_),
-              [&](Index task, int /*worker*/) {
-                for (Index u = 0; u < length(moving_); u += 2 * kBatch) {
-                  add_rows(&moving_[u], &moves_[u], std::min(2 * kBatch, length(moving_) - u),
-                           task * share, std::min(gram.size, (task + 1) * share), product);
-                }
-              });
+    flush(product);
   }
 
   Team& team_;
@@ -166,11 +186,9 @@ class GramHessian final : public Hessian<T> {
 
   Table<T> last_product_, last_loads_;  // As `coast` last found them.
 
-  Index pending_ = 0;
-  std::array<Index, kBatch> offsets_{};
-  Table<T> changes_ = Table<T>(kBatch);
-  std::vector<Index> moving_;
-  Table<T> moves_;
+  Index pending_ = 0;  // Queued moves, which the product does not yet hold.
+  std::vector<Index> moved_;
+  Table<T> changes_;
 };
 
 }  // namespace lambdapath::engine
