@@ -11,7 +11,7 @@ namespace lambdapath::engine {
 
 // Consecutive rows. The linear predictor of row i and class k is eta + fixed(i, k).
 struct ResponseRows {
-  Index count;
+  Index count;            // At most kBlockRows.
   Index predictors;       // K
   const double* y;        // count x K
   const double* weights;  // count

@@ -45,23 +45,20 @@ class Univariate : public Family {
   }
 
  private:
-  static constexpr Index kBatch = 128;
-
-  // The work that lanes share is done for many rows at once, so that it too is a vector loop.
-  static void prepare(const ResponseRows& rows, Index first, Row* batch) {
-    const Index count = std::min(kBatch, rows.count - first);
-    double fixed[kBatch];
-    for (Index i = 0; i < count; ++i) fixed[i] = rows.fixed(first + i, 0);
-    vector_loop(count, [&](Index i) { batch[i] = Row::of(rows.y[first + i], fixed[i]); });
+  // The work that lanes share is done for all rows first, so that it too is a vector loop.
+  static void prepare(const ResponseRows& rows, Row* prepared) {
+    double fixed[kBlockRows];
+    for (Index i = 0; i < rows.count; ++i) fixed[i] = rows.fixed(i, 0);
+    vector_loop(rows.count, [&](Index i) { prepared[i] = Row::of(rows.y[i], fixed[i]); });
   }
 
   template <int Width>
   LAMBDAPATH_FLATTEN static void evaluate_lanes(const ResponseRows& rows, const RowTerms& terms,
                                                 Totals& totals) {
     Totals sums;
-    Row batch[kBatch];
+    Row prepared[kBlockRows];
+    prepare(rows, prepared);
     for (Index i = 0; i < rows.count; ++i) {
-      if (i % kBatch == 0) prepare(rows, i, batch);
       double* eta = terms.eta + i * Width;
       double* curvature = terms.curvature + i * Width;
       const double weight = rows.weights[i];
@@ -69,7 +66,7 @@ class Univariate : public Family {
         vector_loop(Width, [&](Index l) { eta[l] = curvature[l] = 0; });
         continue;
       }
-      const Row row = batch[i % kBatch];
+      const Row row = prepared[i];
       vector_loop(Width, [&](Index l) {
         const UnitTerms unit = row.at(eta[l]);
         const double slope = weight * unit.slope, bend = weight * unit.curvature;

@@ -12,9 +12,6 @@
 
 namespace lambdapath::engine {
 
-// A multiple of every kernel's height that is not a power of two, which would crowd cache sets.
-constexpr Index kBlockRows = 112;
-
 constexpr Index kIntercept = -1;
 
 // The column z = (x[:, index] - centre) * inverse_scale, which is 0 on rows of weight 0.

@@ -218,9 +218,11 @@ LAMBDAPATH_FLATTEN bool Screen::revise(const Wide& lambda, const Wide& lookahead
 // From the scan, for the columns that were not in the working set `before`.
 void Screen::fill_gradients(const std::vector<Index>& before, Iterate& at) const {
   const Index classes = problem_.classes;
+  auto old = before.begin();
   for (Index j = 1; j < length(problem_.terms()); ++j) {
     const Index column = problem_.terms()[j].column;
-    if (std::binary_search(before.begin(), before.end(), column)) continue;
+    while (old != before.end() && *old < column) ++old;
+    if (old != before.end() && *old == column) continue;
     for (Index k = 0; k < classes; ++k) {
       const Wide gradient = converted<double>(scan_.gradient[column * classes + k]) * unit_;
       at.gradient[j * classes + k] = gradient.isFinite().select(gradient, 0.0);

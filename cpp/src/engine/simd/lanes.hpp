@@ -32,6 +32,10 @@ constexpr int kHalfLanes = 8;  // A pass over X takes half as long when no more 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
 
+// Rows in a block of a pass: a multiple of every kernel's height that is not a power of two, which
+// would crowd cache sets.
+constexpr Index kBlockRows = 112;
+
 // Of a unit. Smaller numbers would breed slow subnormal floats.
 constexpr double kNegligible = 1e-24;
 

@@ -26,17 +26,22 @@ EIGEN_ALWAYS_INLINE Exponential exponential(double x) {
   using Eigen::numext::bit_cast;
   constexpr double rounder = 0x1.8p52;  // Adding it leaves the nearest integer in the low bits.
   constexpr double log2_high = 0x1.62e42fee00000p-1, log2_low = 0x1.a39ef35793c76p-33;
-  x = clip(x, -kLargestExponent, kLargestExponent);
+  x = std::copysign(lesser(std::abs(x), kLargestExponent), x);  // GCC makes more work of `clip`.
+
   const double rounded = x * (1 / kLog2) + rounder;
   const double k = rounded - rounder;
   const double r = (x - k * log2_high) - k * log2_low;  // |r| <= log(2) / 2
-  const double s = r * r;  // Taylor's series to r^13, in two chains that run side by side.
+  // Chebyshev's interpolant of (e^r - 1 - r) / r^2, which leaves an error of 1.3e-17 in e^r, in two
+  // chains that run side by side.
+  const double s = r * r;
   const double even =
-      1. / 2 +
-      s * (1. / 24 + s * (1. / 720 + s * (1. / 40320 + s * (1. / 3628800 + s * (1. / 479001600)))));
+      0.5000000000000001 +
+      s * (0.04166666666662413 +
+           s * (0.0013888888917213717 + s * (2.4801521295954376e-05 + s * 2.7620088445409746e-07)));
   const double odd =
-      1. / 6 + s * (1. / 120 + s * (1. / 5040 + s * (1. / 362880 +
-                                                     s * (1. / 39916800 + s * (1. / 6227020800)))));
+      0.16666666666666669 +
+      s * (0.008333333333330062 +
+           s * (0.00019841269863053618 + s * (2.7557268459997064e-06 + s * 2.510038549551032e-08)));
   return {bit_cast<double>((bit_cast<std::uint64_t>(rounded) + 1023) << 52),
           r + s * (even + r * odd)};
 }
