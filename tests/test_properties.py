@@ -138,11 +138,12 @@ def test_a_fold_equals_a_plain_fit_on_its_training_rows(recipe, storage):
 
 
 STALLS = [4093, 8388, 11168, 13240, 15260, 16183, 20142, 23499, 32129, 46428, 53965, 217498]
+CRAWLING_SWEEPS = [577, 1996, 4787, 7567, 8810]
 FAINT_SEPARATIONS = [533, 1202, 1415, 1774, 4673, 5776, 11505, 12187, 13705, 19965, 24320]
 NEAR_SEPARATIONS = [1463, 9179, 13574, 105087, 212972]
 
 
-@pytest.mark.parametrize("seed", STALLS + FAINT_SEPARATIONS + NEAR_SEPARATIONS)
+@pytest.mark.parametrize("seed", STALLS + CRAWLING_SWEEPS + FAINT_SEPARATIONS + NEAR_SEPARATIONS)
 def test_hard_cases_that_the_campaign_found(seed):
     x, y, options = build(random_recipe(seed))
     assert solved_or_separated(x, y, **options) in ("solved", "separated")

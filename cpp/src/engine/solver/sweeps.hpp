@@ -49,7 +49,7 @@ class Sweeps {  // NOLINT(bugprone-random-generator-seed): a fit must repeat bit
       totals_.push_back(found.total.sum());
       if (held_only) break;
       outcome.finished = !(found.worst.maxCoeff() > 1);
-      if (outcome.finished || (broad && stalled())) break;
+      if (outcome.finished || ((broad || kExact) && stalled())) break;
     }
     hessian_.settle(model_.product);
     return outcome;
@@ -61,8 +61,10 @@ class Sweeps {  // NOLINT(bugprone-random-generator-seed): a fit must repeat bit
   static constexpr T kUnsettled = 0.3;
   static constexpr T kAtRest = 0.03;  // A block that moves less sits out the sweeps that follow.
 
+  // Exact steps serve the hardest problems, where sweeps only crawl. They get no momentum.
+  static constexpr bool kExact = std::is_same_v<T, double>;
   static constexpr T kInertia = 3;  // After k sweeps the momentum is k / (k + kInertia).
-  static constexpr T kMostMomentum = std::is_same_v<T, float> ? 0.95 : 0;
+  static constexpr T kMostMomentum = kExact ? 0 : 0.95;
 
   // Columns with so few entries seldom share a row, so their order does not matter, and they are
   // read fastest as they lie. In a fixed order, momentum can make other columns diverge.
@@ -118,8 +120,8 @@ class Sweeps {  // NOLINT(bugprone-random-generator-seed): a fit must repeat bit
   // changing, as it does with sparse columns or few rows. Tuned on `square`, `wide` and `text`.
   bool stalled() const {
     const bool patient = hessian_.matrix() == nullptr || problem_.rows < 2 * problem_.variables();
-    const Index span = patient ? 8 : 4;
-    const T rate = patient ? 0.9 : 0.7;
+    const Index span = kExact ? 1 : (patient ? 8 : 4);
+    const T rate = kExact ? 0.4 : (patient ? 0.9 : 0.7);
     return length(totals_) > span && !(totals_.back() < rate * totals_.end()[-1 - span]);
   }
 
