@@ -102,3 +102,10 @@ def test_ratios_use_the_fastest_peer_and_say_when_runs_differ(tmp_path):
     assert "Not side by side" in text
     assert report.chart({"Speed-up": table}, results, tmp_path / "speed.png")
     assert (tmp_path / "speed.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_momentum_does_not_run_away_on_rare_columns_that_share_rows():
+    x, y, options = workloads.load("large-poisson-sparse")
+    work = lp.glmnet(x, y, **options).work
+    assert work["rescues"] == 0
+    assert work["sweeps"] < 600

@@ -44,12 +44,12 @@ class Sweeps {  // NOLINT(bugprone-random-generator-seed): a fit must repeat bit
       outcome.sweeps += std::max(load_ / whole_load, kLeastShare);
       load_ = 0;
       Progress found;
-      for (Run& run : runs_) sweep(run, found);
+      for (Run& run : runs_) sweep(run.blocks, run.shuffled || !broad, found);
       streak = (found.agreement > 0).select(streak + 1, T{0});
       totals_.push_back(found.total.sum());
       if (held_only) break;
       outcome.finished = !(found.worst.maxCoeff() > 1);
-      if (outcome.finished || ((broad || kExact) && stalled())) break;
+      if (outcome.finished || stalled()) break;
     }
     hessian_.settle(model_.product);
     return outcome;
@@ -67,7 +67,8 @@ class Sweeps {  // NOLINT(bugprone-random-generator-seed): a fit must repeat bit
   static constexpr T kMostMomentum = kExact ? 0 : 0.95;
 
   // Columns with so few entries seldom share a row, so their order does not matter, and they are
-  // read fastest as they lie. In a fixed order, momentum can make other columns diverge.
+  // read fastest as they lie. In a fixed order, momentum can make other columns diverge, and also
+  // the few that still move late in a run, which are those that do share rows.
   static constexpr Index kFewEntries = 32;
 
   static constexpr double kBlockLoad = 20;  // The cost of a block apart from its entries.
@@ -158,9 +159,8 @@ class Sweeps {  // NOLINT(bugprone-random-generator-seed): a fit must repeat bit
     std::iter_swap(std::min_element(blocks.begin(), blocks.end()), blocks.end() - 1);
   }
 
-  LAMBDAPATH_FLATTEN void sweep(Run& run, Progress& progress) {
-    std::vector<Index>& blocks = run.blocks;
-    if (run.shuffled) shuffle(blocks);
+  LAMBDAPATH_FLATTEN void sweep(std::vector<Index>& blocks, bool shuffled, Progress& progress) {
+    if (shuffled) shuffle(blocks);
     Progress found = progress;
     Index kept = 0;
     for (Index i = 0, count = length(blocks); i < count; ++i) {
