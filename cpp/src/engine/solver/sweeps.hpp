@@ -3,6 +3,7 @@
 #pragma once
 
 #include <random>
+#include <utility>
 
 #include "engine/solver/hessian.hpp"
 #include "engine/solver/model.hpp"
@@ -11,8 +12,9 @@ namespace lambdapath::engine {
 
 // H is the Hessian's own type, so that its moves are inlined.
 template <typename T, typename H>
-class Sweeps {  // NOLINT(bugprone-random-generator-seed): a fit must repeat bit for bit.
+class Sweeps {
  public:
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): a fit must repeat bit for bit.
   Sweeps(const Problem& problem, Model<T>& model, H& hessian)
       : problem_(problem), model_(model), hessian_(hessian) {}
 
@@ -176,7 +178,7 @@ class Sweeps {  // NOLINT(bugprone-random-generator-seed): a fit must repeat bit
       }
     }
     blocks.resize(kept);
-    progress = found;
+    progress = std::move(found);
   }
 
   // These three return whether anything is still in motion.
