@@ -266,7 +266,7 @@ def test_gaussian_y_that_an_unpenalised_column_fits_exactly():
     assert_array_equal(fit.df, 1)
 
 
-@pytest.mark.parametrize("scale", [1e-190, 1e-100, 1e-9, 1e9, 1e15, 1e90])
+@pytest.mark.parametrize("scale", [1e-190, 1e-100, 1e-90, 1e-9, 1e9, 1e15, 1e90])
 def test_poisson_counts_of_any_size_move_only_the_intercept(scale):
     x, y = plain("poisson")
     fit, expected = (certified_fit(x, y * s, family="poisson", **SHORT) for s in (scale, 1))
