@@ -1,6 +1,8 @@
-# Needs Python 3.10 or later, make and a C++ compiler. Every other tool goes into build/venv.
+# Needs Python 3.15 or later, make and a C++ compiler. Every other tool goes into build/venv.
 
 PYTHON ?= python3
+# For the benchmarks' adelie, which needs NumPy 1.
+ADELIE_PYTHON ?= python3.12
 # The engines that run under the sanitizers. Each one more costs a further compilation.
 SANITIZED_LEVELS ?= baseline
 # The arguments of `python -m bench`.
@@ -51,13 +53,12 @@ test-embedding: test-cpp
 	$(BUILD) build/example-vendored
 	$(CTEST) build/example-vendored
 
-# The Python tests on the lower bounds in pyproject.toml, whose wheels need Python 3.10 or 3.11.
-# Recent versions of pyarrow need NumPy 2 without declaring it.
+# The Python tests on the lower bounds in pyproject.toml.
 test-oldest: $(VENV)/group-build
 	rm -rf build/oldest
 	$(PYTHON) -m venv build/oldest
 	$(BIN)/python -m pip wheel --quiet --no-deps $(REUSE_OBJECTS) --wheel-dir build/oldest .
-	$(BIN)/python -m pip --python build/oldest install --quiet --group test 'pyarrow<21' \
+	$(BIN)/python -m pip --python build/oldest install --quiet --group test \
 		$$(grep '^dependencies' pyproject.toml | grep -o '[a-z]*>=[0-9.]*' | tr '>' '=') \
 		"$$(echo build/oldest/*.whl)[all]"
 	build/oldest/bin/python -m pytest
@@ -96,9 +97,8 @@ bench-cpp: $(VENV)/group-build
 	$(CONFIGURE) -S bench/cpp -B build/bench-cpp
 	$(BUILD) build/bench-cpp
 
-# adelie needs NumPy 1, so it has an environment of its own.
 bench-peers: $(VENV)/group-peers
-	$(PYTHON) -m venv build/adelie
+	$(ADELIE_PYTHON) -m venv build/adelie
 	build/adelie/bin/pip install --quiet adelie
 
 bench-report: $(VENV)/package $(VENV)/group-bench
@@ -109,7 +109,6 @@ clean:
 
 $(VENV)/created:
 	$(PYTHON) -m venv $(VENV)
-	$(PIP) 'pip>=25.1'
 	touch $@
 
 $(VENV)/group-%: pyproject.toml $(VENV)/created

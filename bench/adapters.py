@@ -296,7 +296,7 @@ def sklearn_cold_fit(job):
     x, sd, lambda_max = _scaled(job)
     penalty = COLD_LAMBDA_RATIO * lambda_max
     model = LogisticRegression(
-        C=1 / (len(job.y) * penalty), l1_ratio=1, solver=job.solver, random_state=0
+        alpha=len(job.y) * penalty, l1_ratio=1, solver=job.solver, random_state=0
     )
 
     def describe(model):
@@ -325,15 +325,14 @@ def sklearn_grid_cv(job):
     x, lambdas, folds = _grid_and_folds(job)
     n_train = len(folds[0][0])
     model = LogisticRegressionCV(
-        Cs=1 / (n_train * lambdas),
+        alphas=n_train * lambdas,
         l1_ratios=[1],
         cv=folds,
         scoring="neg_log_loss",
         solver=job.solver,
         random_state=0,
-        use_legacy_attributes=False,
     )
-    return partial(model.fit, x, job.y), lambda model: {"lambda_min": 1 / (n_train * model.C_)}
+    return partial(model.fit, x, job.y), lambda model: {"lambda_min": model.alpha_ / n_train}
 
 
 def sklearn_assess(job):

@@ -167,7 +167,7 @@ def test_a_report_on_several_classes_agrees_with_scikit_learn():
     assert_allclose(report.deviance, 2 * metrics.log_loss(y, p, sample_weight=W))
     assert_allclose(report.auc, metrics.roc_auc_score(y, p, sample_weight=W, multi_class="ovr"))
     precision, recall, *_ = metrics.precision_recall_fscore_support(
-        y, said, sample_weight=W, zero_division=np.nan
+        y, said, average=None, sample_weight=W, zero_division=np.nan
     )
     assert_allclose([report.ppv, 1 - report.fnr], [precision, recall])
     cells = metrics.multilabel_confusion_matrix(y, said, sample_weight=W)
@@ -200,7 +200,7 @@ def test_calibration_bins_agree_with_scikit_learn(p, strategy):
 
 
 def test_the_calibration_line_is_a_logistic_regression_on_the_logit():
-    model = LogisticRegression(C=1e14, tol=1e-12).fit(special.logit(P)[:, None], Y, W)
+    model = LogisticRegression(alpha=0, tol=1e-12).fit(special.logit(P)[:, None], Y, W)
     curve = lp.calibration([*Y, 0, 1], [*P, 0, 1], [*W, 1, 1])
     assert_allclose([curve.intercept, curve.slope], [*model.intercept_, *model.coef_[0]], atol=1e-5)
     assert curve.n_certain == 2

@@ -44,12 +44,10 @@ def test_feature_name_check(estimator):
 @pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
 def test_same_coefficients_as_logistic_regression(y, l1_ratio):
     theirs = LogisticRegression(
-        C=0.1, l1_ratio=l1_ratio, solver="saga", tol=1e-10, max_iter=10_000, random_state=0
+        alpha=10, l1_ratio=l1_ratio, solver="saga", tol=1e-10, max_iter=10_000, random_state=0
     )
-    if theirs.get_params().get("penalty") == "l2":  # Before scikit-learn 1.8.
-        theirs.set_params(penalty="elasticnet")
     theirs.fit(X, y, WEIGHTS)
-    alpha = 1 / (0.1 * WEIGHTS.sum())
+    alpha = 10 / WEIGHTS.sum()
     ours = GlmnetClassifier(alpha=alpha, l1_ratio=l1_ratio, **EXACT).fit(X, y, WEIGHTS)
     assert_allclose(ours.coef_, theirs.coef_, atol=1e-6)
     assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-6)

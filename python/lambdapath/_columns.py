@@ -2,15 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from . import _engine
 from ._inputs import Floats, as_integer, as_number, as_vector
-
-if TYPE_CHECKING:
-    from ._design import Design
+lazy from ._design import Design
 
 _MAX_NAMES_SHOWN = 10
 
@@ -20,7 +18,7 @@ class Columns:
     """The columns of a matrix: how many, and the design that names them, if any."""
 
     count: int
-    design: "Design | None"
+    design: Design | None
 
     def values(self, given: Any, option: str, default: float) -> Floats:
         """Return a vector, or a mapping from some columns to their values, as a vector."""

@@ -19,6 +19,7 @@ from ._path import GlmnetPath
 from ._problem import LocalProblem, Problem
 from ._scoring import AUC_ERROR, FoldScores, over_folds, over_rows
 from ._trial import LocalTrial, Trial
+lazy from ._dask import ChunkedProblem, chunked_trial
 
 DEFAULT_GAMMAS = (0.0, 0.25, 0.5, 0.75, 1.0)
 # As in glmnet: folds with fewer rows than this, on average, give their error row by row.
@@ -138,8 +139,6 @@ def _gammas(gamma: Any, relax: bool) -> list[float]:
 def _trial(problem: Problem, data: Any, request: FoldRequest, keep: bool) -> Trial:
     if isinstance(problem, LocalProblem):
         return LocalTrial(**vars(make_folds(problem, data, request)), problem=problem, keep=keep)
-    from ._dask import ChunkedProblem, chunked_trial
-
     assert isinstance(problem, ChunkedProblem)
     return chunked_trial(problem, request, keep)
 

@@ -16,6 +16,7 @@ from ._measures import MEASURES
 from ._path import GlmnetPath
 from ._plots import plot_cv
 from ._report import RegressionReport, Report, assess_fit
+lazy from ._saving import save
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,7 +36,7 @@ class GlmnetCV:
     fit: GlmnetPath
     curves: dict[str, Curve]
     relaxed_curves: dict[str, Curve] | None = None
-    by_alpha: "dict[float, GlmnetCV] | None" = None
+    by_alpha: dict[float, GlmnetCV] | None = None
     fold_id: NDArray[Any] | None = None
     kept: HeldOut | None = None
 
@@ -161,7 +162,7 @@ class GlmnetCV:
         points = Grid(self.lambdas.tolist(), self.fit.null_above).locate(s)
         return self.kept.assess(points, gamma, threshold)
 
-    def with_prevalence(self, rate: Any) -> "GlmnetCV":
+    def with_prevalence(self, rate: Any) -> GlmnetCV:
         """Return a copy whose intercepts, and held-out links, suit a population with this rate.
 
         The curves, and so the chosen lambdas, still describe the training rows.
@@ -178,8 +179,6 @@ class GlmnetCV:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit and the curves, without any training rows, as JSON for lambdapath.load."""
-        from ._saving import save  # It imports this module.
-
         save(self, path)
 
     def _model(self, s: Any, gamma: Any) -> tuple[Any, Any]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import scipy.special
 
 from ._inputs import Floats, as_choice, as_number, as_vector
 
@@ -23,8 +24,6 @@ def inverse_link(family: str, link: Floats) -> Floats:
         return link
     if family == "poisson":
         return np.exp(link)
-    import scipy.special  # Deferred, as it is slow to import and a fit does not need it.
-
     mean: Floats = (
         scipy.special.expit(link) if family == "binomial" else scipy.special.softmax(link, axis=1)
     )

@@ -27,6 +27,8 @@ from ._models import Models
 from ._path import GlmnetPath
 from ._problem import LocalProblem, Problem
 from ._response import encode_response
+lazy from ._dask import read_chunks
+lazy from ._design import from_formula, from_frame
 
 
 def prepare(
@@ -85,13 +87,9 @@ def prepare(
 
 def _read_columns(x: Any, y: Any, family: str, weights: Any, offset: Any) -> Problem:
     if is_dask(x):
-        from ._dask import read_chunks
-
         return read_chunks(x, y, family, weights, offset)
     design = None
     if has_names(x):
-        from ._design import from_frame  # Deferred, to keep the import of lambdapath quick.
-
         x, design = from_frame(x)
     matrix = as_matrix(x)
     response = encode_response(y, family, weights)
@@ -101,8 +99,6 @@ def _read_columns(x: Any, y: Any, family: str, weights: Any, offset: Any) -> Pro
 
 
 def _read_formula(formula: str, data: Any, family: str, weights: Any, offset: Any) -> Problem:
-    from ._design import from_formula
-
     if is_dask(data):
         raise TypeError("a formula cannot take a Dask data frame: give its columns as x and y")
     rows = from_formula(formula, data, family=family, weights=weights)

@@ -228,7 +228,7 @@ def _split_masks(problem: LocalProblem, pair: Any, fold: int) -> list[NDArray[np
     """Return one checked split as masks of its train and test rows."""
     try:
         train, test = pair
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise TypeError(
             f"cv must hold (train, test) pairs, but item {fold} is not one; "
             "for a fold label on each row, use fold_id"

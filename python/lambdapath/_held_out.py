@@ -26,7 +26,7 @@ class HeldOut:
     links: Floats
     refit_links: Floats | None
 
-    def shifted(self, shift: Floats) -> "HeldOut":
+    def shifted(self, shift: Floats) -> HeldOut:
         """Return the rows as a sample from a population in which the links are `shift` (K,) more.
 
         Such a population has e^shift times as much of each class, so the weights change with it.

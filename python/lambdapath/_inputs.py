@@ -17,7 +17,7 @@ from . import _engine
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 
-_READ_IN_PLACE = frozenset(map(np.dtype, (np.float64, np.float32, np.int8, np.uint8)))
+_READ_IN_PLACE = frozenset(np.dtype(name) for name in ("float64", "float32", "int8", "uint8"))
 MAX_INT32 = 2**31 - 1
 
 
@@ -206,7 +206,7 @@ def _real_element(value: Any, name: str) -> float:
 def _readable(array: NDArray[Any]) -> NDArray[Any]:
     """Return the same values in the narrowest type that the engine reads."""
     if array.dtype.kind == "b":
-        view = array.view(np.uint8)  # True may be any byte but 0, as from NumPy 1.24's comparisons.
+        view = array.view(np.uint8)  # True may be any byte but 0.
         return view if view.max(initial=0) <= 1 else array.astype(np.uint8)
     return array.astype(np.float32 if np.can_cast(array.dtype, np.float32) else np.float64)
 

@@ -2,14 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._inputs import Floats
-
-_T = TypeVar("_T")
 
 # JSON has no such numbers, so they are written as text.
 _NOT_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
@@ -68,8 +66,8 @@ class Fields:
         """Whether a member that may be null is not."""
         return self.raw(key) is not None
 
-    def typed(self, key: str, kind: type[_T]) -> _T:
-        value: _T = self.raw(key)
+    def typed[T](self, key: str, kind: type[T]) -> T:
+        value: T = self.raw(key)
         self.require(type(value) is kind, key, f"be of type {kind.__name__}, not {value!r:.40}")
         return value
 
@@ -83,10 +81,10 @@ class Fields:
         self.require(value >= 0, key, "not be negative")
         return value
 
-    def child(self, key: str) -> "Fields":
+    def child(self, key: str) -> Fields:
         return Fields(self.typed(key, dict), f"{self.place}{key}.")
 
-    def children(self, key: str) -> list["Fields"]:
+    def children(self, key: str) -> list[Fields]:
         items = self._cells(key, (None,), (dict,))
         self.require(len(items), key, "not be empty")
         return [Fields(item, f"{self.place}{key}[{index}].") for index, item in enumerate(items)]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import scipy.sparse
 
 from . import _engine
 from ._inputs import Floats, Indices
@@ -27,20 +28,18 @@ class Models:
     kkt: Floats
 
     @classmethod
-    def from_engine(cls, fitted: _engine.Coefficients, n_predictors: int) -> "Models":
+    def from_engine(cls, fitted: _engine.Coefficients, n_predictors: int) -> Models:
         intercepts = fitted.intercepts.reshape(-1, n_predictors)
         return cls(
             intercepts, fitted.values, fitted.rows, fitted.starts, fitted.dev_ratio, fitted.kkt
         )
 
-    def shifted(self, shift: Floats) -> "Models":
+    def shifted(self, shift: Floats) -> Models:
         """Return the same models with `shift` (K,) added to their intercepts."""
         return replace(self, intercepts=self.intercepts + shift)
 
     def beta(self, n_features: int) -> Any:
         """Return a CSC array (p, L), or a list of K of them when K > 1."""
-        import scipy.sparse  # Deferred, as it is slow to import and a fit does not need it.
-
         shape = (n_features, self.intercepts.size)
         matrix = scipy.sparse.csc_array((self.values, self.rows, self.starts), shape=shape)
         n_predictors = self.intercepts.shape[1]

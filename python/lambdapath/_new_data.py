@@ -1,7 +1,7 @@
 """The rows given to predict, checked against the fit and put in the engine's types."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +16,8 @@ from ._inputs import (
     is_sparse,
     total_offset,
 )
-
-if TYPE_CHECKING:
-    from ._design import Rows
-    from ._path import GlmnetPath
+lazy from ._design import Rows
+lazy from ._path import GlmnetPath
 
 
 class NewData(NamedTuple):
@@ -27,14 +25,14 @@ class NewData(NamedTuple):
 
     x: _engine.Matrix
     offset: Floats | None
-    source: "Rows | None"
+    source: Rows | None
 
     def spread(self, results: NDArray[Any]) -> NDArray[Any]:
         """Return a result for each row given, with a gap for each incomplete one."""
         return results if self.source is None else self.source.spread(results)
 
 
-def read_new_data(fit: "GlmnetPath", newx: Any, offset: Any) -> NewData:
+def read_new_data(fit: GlmnetPath, newx: Any, offset: Any) -> NewData:
     """Match named columns by name, and any others by position."""
     if fit.needs_offset and offset is None:
         raise ValueError("this fit was made with an offset, so offset is required to predict")
@@ -57,7 +55,7 @@ def read_new_data(fit: "GlmnetPath", newx: Any, offset: Any) -> NewData:
     return new._replace(offset=total)
 
 
-def _by_position(fit: "GlmnetPath", newx: Any) -> _engine.Matrix:
+def _by_position(fit: GlmnetPath, newx: Any) -> _engine.Matrix:
     if not is_sparse(newx):
         if isinstance(newx, Mapping):
             raise TypeError("newx is a dict, but this fit was made on columns without names")

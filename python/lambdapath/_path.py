@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +17,9 @@ from ._models import Models
 from ._new_data import read_new_data
 from ._plots import plot_path
 from ._report import RegressionReport, Report, assess_fit
-
-if TYPE_CHECKING:
-    from ._design import Design
+lazy from ._dask import predict_chunks
+lazy from ._design import Design
+lazy from ._saving import save
 
 STOP_REASONS = {
     "completed": "Every lambda was fitted.",
@@ -62,7 +62,7 @@ class GlmnetPath:
     null_above: bool
     class_shares: Floats | None
     prevalence: Floats | None
-    design: "Design | None"
+    design: Design | None
     penalised: Models
     relaxed: Models | None
     has_refit: NDArray[np.bool_] | None
@@ -140,8 +140,6 @@ class GlmnetPath:
         if threshold is not None and type != "class":
             raise ValueError(f'threshold applies to type="class", not to type="{type}"')
         if is_dask(newx):
-            from ._dask import predict_chunks
-
             options = {"s": s, "type": type, "gamma": gamma, "threshold": threshold}
             return predict_chunks(self, newx, offset, options)  # type: ignore[no-any-return]
         table, axes = self._select(s, gamma)
@@ -174,7 +172,7 @@ class GlmnetPath:
             self, newx, y, s, weights=weights, offset=offset, gamma=gamma, threshold=threshold
         )
 
-    def with_prevalence(self, rate: Any) -> "GlmnetPath":
+    def with_prevalence(self, rate: Any) -> GlmnetPath:
         """Return a copy whose intercepts suit a population in which events have this rate.
 
         For multinomial, give each class's rate, in the order of `classes` or as a dict.
@@ -205,8 +203,6 @@ class GlmnetPath:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the path, without any training rows, as JSON for lambdapath.load."""
-        from ._saving import save  # It imports this module.
-
         save(self, path)
 
     def __repr__(self) -> str:

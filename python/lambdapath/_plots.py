@@ -1,17 +1,15 @@
 """Pictures of paths, cross-validation and classifiers. Each takes and returns matplotlib axes."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ._extras import require
 from ._inputs import Floats, as_integer, as_number
 from ._measures import MEASURES
-
-if TYPE_CHECKING:
-    from ._curves import CalibrationCurve, PrecisionRecallCurve, RocCurve
-    from ._cv_result import GlmnetCV
-    from ._path import GlmnetPath
+lazy from ._curves import CalibrationCurve, PrecisionRecallCurve, RocCurve
+lazy from ._cv_result import GlmnetCV
+lazy from ._path import GlmnetPath
 
 _GUIDE = {"color": "0.6", "linewidth": 0.8, "zorder": 1}
 _DF_TICKS = 8
@@ -21,7 +19,7 @@ _NAME_GAP = 0.045
 
 
 def plot_path(
-    fit: "GlmnetPath", ax: Any = None, *, gamma: float = 1.0, labels: int = 10, which: Any = None
+    fit: GlmnetPath, ax: Any = None, *, gamma: float = 1.0, labels: int = 10, which: Any = None
 ) -> Any:
     """Draw each coefficient against lambda, with df along the top.
 
@@ -59,12 +57,12 @@ def plot_path(
     ]
     ax.autoscale_view()
     if lines:
-        _name_curves(ax, lines, np.flatnonzero(is_drawn)[-1])
+        _name_curves(ax, lines, int(np.flatnonzero(is_drawn)[-1]))
     ax.set_ylabel(quantity)
     return ax
 
 
-def _coefficient_curves(fit: "GlmnetPath", gamma: float, which: Any) -> tuple[Any, Floats, str]:
+def _coefficient_curves(fit: GlmnetPath, gamma: float, which: Any) -> tuple[Any, Floats, str]:
     """Return the columns that ever enter, their curves (columns, L), and what those show."""
     if not 0 <= gamma <= 1 or (gamma != 1 and fit.relaxed is None):
         raise ValueError(f"gamma must be 1, or in [0, 1] for a fit with relax=True, not {gamma}")
@@ -79,7 +77,8 @@ def _coefficient_curves(fit: "GlmnetPath", gamma: float, which: Any) -> tuple[An
             raise ValueError(f"which picks a multinomial class, but this fit is {fit.family}")
         return columns, table[:, 0], f"Coefficient{blend}"
     if which is None:
-        return columns, np.hypot.reduce(table, axis=1), f"Norm of coefficients over classes{blend}"
+        norms = np.asarray(np.hypot.reduce(table, axis=1))
+        return columns, norms, f"Norm of coefficients over classes{blend}"
     classes = np.asarray(fit.classes).tolist()
     if which not in classes:
         raise ValueError(f"which must be one of the classes {classes}, not {which!r}")
@@ -113,7 +112,7 @@ def _name_curves(ax: Any, lines: list[Any], last: int) -> None:
         )
 
 
-def plot_cv(cv: "GlmnetCV", measure: str, ax: Any = None) -> Any:
+def plot_cv(cv: GlmnetCV, measure: str, ax: Any = None) -> Any:
     """Draw a measure against lambda, with the two lambdas that the first measure chose."""
     ax = _axes(ax)
     _lambda_axis(ax, cv.lambdas, cv.fit.df)
@@ -170,14 +169,14 @@ def _lambda_axis(ax: Any, lambdas: Floats, df: Any) -> None:
     top.set_xlabel("Columns in the model (df)")
 
 
-def plot_roc(curve: "RocCurve", ax: Any, label: str | None) -> Any:
+def plot_roc(curve: RocCurve, ax: Any, label: str | None) -> Any:
     ax = _axes(ax)
     ax.plot(curve.fpr, curve.tpr, label=_entry(label, f"AUC {curve.auc:.3f}"))
     ax.plot([0, 1], [0, 1], "--", **_GUIDE)
     return _finish(ax, "False positive rate", "True positive rate", curve.event, "lower right")
 
 
-def plot_precision_recall(curve: "PrecisionRecallCurve", ax: Any, label: str | None) -> Any:
+def plot_precision_recall(curve: PrecisionRecallCurve, ax: Any, label: str | None) -> Any:
     ax = _axes(ax)
     ax.step(  # The area under these steps is pr_auc.
         np.append(0, curve.recall),
@@ -192,7 +191,7 @@ def plot_precision_recall(curve: "PrecisionRecallCurve", ax: Any, label: str | N
     return _finish(ax, "Recall (true positive rate)", "Precision (PPV)", curve.event, corner)
 
 
-def plot_calibration(curve: "CalibrationCurve", ax: Any, label: str | None) -> Any:
+def plot_calibration(curve: CalibrationCurve, ax: Any, label: str | None) -> Any:
     ax = _axes(ax)
     line = f"slope {curve.slope:.2f}, intercept {curve.intercept:.2f}"
     ax.plot(curve.predicted, curve.observed, "o-", markersize=4, label=_entry(label, line))

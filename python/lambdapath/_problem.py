@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from numpy.typing import NDArray
 
@@ -11,9 +11,7 @@ from . import _engine
 from ._columns import Columns
 from ._inputs import Floats, Indices
 from ._response import Response
-
-if TYPE_CHECKING:
-    from ._design import Design
+lazy from ._design import Design
 
 Progress = Callable[[int, int], None] | None
 
@@ -33,7 +31,7 @@ class Problem(ABC):
     classes: NDArray[Any] | None
     needs_offset: bool
     options: dict[str, Any] = field(default_factory=dict)
-    design: "Design | None" = None
+    design: Design | None = None
     n_dropped: int = 0
 
     @property
@@ -67,7 +65,7 @@ class LocalProblem(Problem):
     @classmethod
     def of(
         cls, x: _engine.Matrix, response: Response, offset: Floats | None, **rest: Any
-    ) -> "LocalProblem":
+    ) -> LocalProblem:
         """Take the shape and the classes from the data."""
         return cls(
             x=x,

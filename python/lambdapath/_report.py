@@ -1,7 +1,7 @@
 """One report on a model's predictions: the cross-validation measures, and the errors by kind."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +13,7 @@ from ._measures import ROW_LOSSES, Predictions
 from ._outcomes import Outcomes, align, from_probabilities, require
 from ._ranking import Ranking, class_weights, has_both_classes
 from ._response import Response, encode_response
-
-if TYPE_CHECKING:
-    from ._path import GlmnetPath
+lazy from ._path import GlmnetPath
 
 # Stands in for the link of a probability of 0 or 1: exp(-800) is exactly 0, and 0 * 800 is too.
 _CERTAIN = 800.0
@@ -165,7 +163,7 @@ def assess(
 
 
 def assess_fit(
-    fit: "GlmnetPath",
+    fit: GlmnetPath,
     newx: Any,
     y: Any,
     s: Any,

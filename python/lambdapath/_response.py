@@ -147,7 +147,7 @@ def _in_declared_order(found: NDArray[Any], y: Any) -> NDArray[Any]:
     declared = getattr(getattr(y, "dtype", None), "categories", None)
     if not hasattr(declared, "to_numpy"):
         return found
-    return found[np.argsort(_positions(found, np.asarray(declared)))]
+    return np.asarray(found[np.argsort(_positions(found, np.asarray(declared)))])
 
 
 def _positions(labels: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.intp]:

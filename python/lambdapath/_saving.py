@@ -16,6 +16,7 @@ from ._json import Fields, floats_to_json, labels_to_json
 from ._measures import measures
 from ._models import Models
 from ._path import STOP_REASONS, GlmnetPath
+lazy from ._design import Design
 
 FORMAT = "lambdapath"
 VERSION = 1
@@ -199,8 +200,6 @@ def _read_rates(saved: Fields, key: str, n_classes: int) -> Floats:
 
 
 def _read_design(saved: Fields, n_features: int) -> Any:
-    from ._design import Design  # Deferred, to keep the import of lambdapath quick.
-
     design = Design.from_json(saved.typed("design", dict))
     width = sum(term.width for term in design.terms)
     saved.require(width == n_features, "design", f"make {n_features} columns, not {width}")

@@ -31,7 +31,7 @@ class FoldModels:
     table: Floats
 
     @classmethod
-    def blended(cls, path: GlmnetPath, gammas: Sequence[float]) -> "FoldModels":
+    def blended(cls, path: GlmnetPath, gammas: Sequence[float]) -> FoldModels:
         """Return the L models of a path for each gamma in turn; with no relaxation, just L."""
         columns = path.penalised.columns
         table = path.penalised.table(columns)
@@ -77,7 +77,7 @@ class FoldScores:
     norms: dict[str, Floats]
     ranks: dict[str, Floats]
 
-    def __add__(self, other: "FoldScores") -> "FoldScores":
+    def __add__(self, other: FoldScores) -> FoldScores:
         return FoldScores(
             self.weight + other.weight,
             {name: sums + other.sums[name] for name, sums in self.sums.items()},
@@ -173,7 +173,7 @@ def over_rows(folds: Sequence[FoldScores], name: str, n_rows: int) -> tuple[Floa
     """Like over_folds, with the error taken from the spread of the loss over `n_rows` rows."""
     weight = sum(fold.weight for fold in folds)
     mean = np.sum([fold.sums[name] for fold in folds], axis=0) / weight
-    size = np.hypot.reduce([fold.norms[name] for fold in folds]) / np.sqrt(weight)
+    size = np.asarray(np.hypot.reduce([fold.norms[name] for fold in folds])) / np.sqrt(weight)
     error = size * _standard_error(np.maximum(1 - np.square(mean / _positive(size)), 0), n_rows)
     return mean, error, sum(fold.weight > 0 for fold in folds)
 

@@ -41,7 +41,7 @@ class Bins:
     unit: Floats
 
     @classmethod
-    def around(cls, moments: Floats) -> "Bins":
+    def around(cls, moments: Floats) -> Bins:
         mean, mean_square = moments[1:] / np.maximum(moments[0], 1)
         return cls(mean, _CORE * np.sqrt(np.maximum(mean_square - mean**2, 1e-14)))
 

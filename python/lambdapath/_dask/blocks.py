@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
 from itertools import accumulate
-from typing import Any, TypeVar
+from typing import Any
 
 import dask
 import dask.array as da
@@ -13,7 +13,6 @@ import numpy as np
 
 from .._inputs import as_array, is_dask
 
-T = TypeVar("T")
 _FAN_IN = 8
 
 
@@ -59,7 +58,7 @@ class Layout:
             for start, *own in zip(self.starts, *blocks, strict=True)
         ]
 
-    def distinct(self, unique: Callable[[Any], T], blocks: Sequence[Any]) -> T:
+    def distinct[T](self, unique: Callable[[Any], T], blocks: Sequence[Any]) -> T:
         """Return unique(the whole array), from unique(each block)."""
         return total(self.map(unique, blocks), lambda *both: unique(np.concatenate(both)))
 
@@ -71,7 +70,7 @@ class _Opaque:
         self.value = value
 
 
-def _on_chunk(function: Callable[..., T], start: int, shared: _Opaque, *blocks: Any) -> T:
+def _on_chunk[T](function: Callable[..., T], start: int, shared: _Opaque, *blocks: Any) -> T:
     with _rows_from(start):
         return function(*shared.value, *blocks)
 
@@ -87,7 +86,7 @@ def _rows_from(start: int) -> Iterator[None]:
         raise
 
 
-def total(parts: Sequence[Any], add: Callable[[T, T], T]) -> T:
+def total[T](parts: Sequence[Any], add: Callable[[T, T], T]) -> T:
     """Add lazy parts on the workers, in a fixed order, and fetch the result alone."""
     task = dask.delayed(reduce)
     while len(parts) > 1:

@@ -1,18 +1,16 @@
 """Predictions on a Dask collection, as a lazy Dask array with the same chunks."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import dask.array as da
 import numpy as np
 
 from .._inputs import is_frame
 from .blocks import Layout, as_dask_array
-
-if TYPE_CHECKING:
-    from .._path import GlmnetPath
+lazy from .._path import GlmnetPath
 
 
-def predict_chunks(fit: "GlmnetPath", newx: Any, offset: Any, options: dict[str, Any]) -> Any:
+def predict_chunks(fit: GlmnetPath, newx: Any, offset: Any, options: dict[str, Any]) -> Any:
     array = as_dask_array(newx, "newx")
     layout = Layout(array, "newx")
     if is_frame(newx):  # Its partitions keep their names, and may hold text.
@@ -31,5 +29,5 @@ def predict_chunks(fit: "GlmnetPath", newx: Any, offset: Any, options: dict[str,
     )
 
 
-def _predict(fit: "GlmnetPath", options: dict[str, Any], x: Any, offset: Any) -> Any:
+def _predict(fit: GlmnetPath, options: dict[str, Any], x: Any, offset: Any) -> Any:
     return fit.predict(x, offset=offset, **options)

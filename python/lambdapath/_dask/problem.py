@@ -15,6 +15,7 @@ from .._problem import LocalProblem, Problem, Progress
 from .._response import MAX_CLASSES, Response, classes_of, distinct_labels, encode_response
 from .blocks import Layout, as_dask_array, gathered, kept, on_cluster, total
 from .rounds import Exchange, in_step
+lazy from .._design import from_frame
 
 # Each solver has a thread in the driver, and may hold a Gram matrix of 128 MB.
 _MOST_IN_STEP = 32
@@ -128,7 +129,7 @@ def _answer(
 
 
 def _combine(first: list[bytes], second: list[bytes]) -> list[bytes]:
-    return list(map(_engine.combine, first, second))
+    return list(map(_engine.combine, first, second, strict=True))
 
 
 def _class_totals(largest_weight: float, rows: Rows) -> Floats:
@@ -164,8 +165,6 @@ def read_chunks(x: Any, y: Any, family: str, weights: Any, offset: Any) -> Chunk
 
 
 def _numeric_design(frame: Any) -> Any:
-    from .._design import from_frame
-
     for name, dtype in frame.dtypes.items():
         if dtype.kind not in "biuf":
             raise TypeError(

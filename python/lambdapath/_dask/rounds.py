@@ -3,9 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from queue import SimpleQueue
-from typing import TypeVar
 
-T = TypeVar("T")
 Exchange = Callable[[bytes], bytes]
 
 
@@ -13,7 +11,7 @@ class _AbandonedError(Exception):
     """Ends a solver whose result is no longer wanted."""
 
 
-def in_step(
+def in_step[T](
     solvers: Sequence[Callable[[Exchange, Callable[[], None]], T]],
     answer: Callable[[dict[int, bytes]], list[bytes]],
 ) -> list[T]:

@@ -146,7 +146,7 @@ def chunked_trial(problem: ChunkedProblem, request: FoldRequest, keep: bool) -> 
 
     n_folds, repeats = request.n_folds, request.repeats
     check_draw(n_folds, repeats, layout.n_rows, "rows")
-    sizes = total(layout.map(_class_sizes, problem.rows, shared=[problem.family]), np.add)
+    sizes: Any = total(layout.map(_class_sizes, problem.rows, shared=[problem.family]), np.add)
     strata = kept(layout.map(_strata, problem.rows, shared=(problem.family, sizes)))
     counts = np.array(gathered(layout.map(_stratum_sizes, strata, shared=[len(sizes) + 1])))
     before = list(counts.cumsum(axis=0) - counts)

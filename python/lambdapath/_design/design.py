@@ -27,6 +27,7 @@ from .values import (
     missing_rows,
     take_rows,
 )
+lazy from .saved import design_from_json, design_to_json
 
 CODINGS = ("numeric", "indicators", "treatment", "polynomial")
 
@@ -192,7 +193,7 @@ class Design:
                 reading.add_block(term)
         return self.encode(reading)
 
-    def encode(self, reading: "Reading") -> Rows:
+    def encode(self, reading: Reading) -> Rows:
         """Encode the complete rows of a table whose variables have all been read."""
         kept = reading.kept()
         values = {each.label: reading.checked_value(each, kept) for each in self.variables}
@@ -209,15 +210,11 @@ class Design:
 
     def to_json(self) -> dict[str, Any]:
         """Return the design as lists, dicts, text and finite numbers."""
-        from .saved import design_to_json  # That module builds on this one.
-
         return design_to_json(self)
 
     @staticmethod
-    def from_json(saved: Mapping[str, Any]) -> "Design":
+    def from_json(saved: Mapping[str, Any]) -> Design:
         """Rebuild a design, or raise ValueError. No text is parsed or run."""
-        from .saved import design_from_json
-
         return design_from_json(saved)
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import scipy.sparse
 
 from .._inputs import Floats
 
@@ -37,8 +38,6 @@ def assemble(terms: Sequence[Sequence[Part]], n_rows: int, named: Sequence[Any])
     widths = [prod(part.width for part in term) for term in terms]
     stored = sum(prod(part.width for part in term if part.codes is None) for term in terms)
     if sum(widths) > _SPARSE_MIN_COLUMNS and stored <= _SPARSE_MAX_DENSITY * sum(widths):
-        import scipy.sparse  # Deferred, as it is slow to import.
-
         pieces = [
             _sparse_term(term, (n_rows, width), name)
             for term, width, name in zip(terms, widths, named, strict=True)
@@ -61,8 +60,6 @@ def _fill_dense(out: Floats, term: Sequence[Part], name: Any) -> None:
 
 
 def _sparse_term(term: Sequence[Part], shape: tuple[int, int], name: Any) -> Any:
-    import scipy.sparse
-
     if len(term) == 1 and term[0].matrix is not None:
         return scipy.sparse.csc_array(term[0].matrix, dtype=np.float64)
     entries = zip(*_entries(term, shape[0], name), strict=True)

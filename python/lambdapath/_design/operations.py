@@ -124,7 +124,7 @@ def known_levels(x: Any, levels: Any) -> Factor:
     recoded = factor.with_levels(levels)
     unseen = np.unique(factor.codes[(recoded.codes < 0) & (factor.codes >= 0)])
     if len(unseen):
-        found = listing([label_of(factor.levels[code]) for code in unseen[:9]])
+        found = listing([label_of(factor.levels[code]) for code in unseen[:9].tolist()])
         raise ValueError(f"the level {found} was not in the fit, which had {listing(levels)}")
     return recoded
 

@@ -7,13 +7,11 @@ text are kept for display only, and are never parsed.
 import inspect
 import math
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from .design import CODINGS, Block, Design, Term, Variable
 from .operations import OPERATIONS
 from .syntax import Expression
-
-_T = TypeVar("_T")
 
 
 def design_to_json(design: Design) -> dict[str, Any]:
@@ -75,7 +73,7 @@ def _checked(expression: Expression, container: type) -> Expression:
     return container((operation, *(_checked(argument, container) for argument in arguments)))
 
 
-def _typed(value: Any, expected: type[_T]) -> _T:
+def _typed[T](value: Any, expected: type[T]) -> T:
     if not isinstance(value, expected):
         raise ValueError(f"{value!r:.60} should be of type {expected.__name__}")
     return value

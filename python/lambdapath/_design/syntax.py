@@ -10,13 +10,13 @@ is ("column", name), brackets are ("(", inner) and a named argument is ("=", nam
 import re
 from collections.abc import Iterator
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from .._extras import require
 
-Expression: TypeAlias = Any
+type Expression = Any
 
 # Loosest first, as in R's ?Syntax. "call" joins a function's name to its arguments.
 _PRECEDENCE = (

@@ -6,7 +6,7 @@ Numbers are a plain array in which NaN is missing; the others are Logical and Fa
 import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,18 +40,18 @@ class Factor:
     def labels(self) -> list[str]:
         return [label_of(level) for level in self.levels]
 
-    def with_levels(self, levels: Sequence[Any]) -> "Factor":
+    def with_levels(self, levels: Sequence[Any]) -> Factor:
         """Recode to `levels`, matched by label. Any other value becomes missing."""
         position = {label_of(level): code for code, level in enumerate(levels)}
         codes = np.array([*(position.get(label, -1) for label in self.labels), -1])
         return Factor(codes[self.codes], levels, self.kind)
 
-    def without_unused_levels(self) -> "Factor":
+    def without_unused_levels(self) -> Factor:
         counts = np.bincount(np.ravel(self.codes) + 1, minlength=len(self.levels) + 1)
         return self.with_levels([self.levels[code] for code in np.flatnonzero(counts[1:]).tolist()])
 
 
-Value: TypeAlias = NDArray[Any] | Logical | Factor
+type Value = NDArray[Any] | Logical | Factor
 
 
 def label_of(level: Any) -> str:
@@ -92,8 +92,8 @@ def from_objects(cells: Sequence[Any], declared: Sequence[Any] | None = None) ->
     if not absent.any() and all(issubclass(each, numbers.Integral) for each in types):
         whole = np.array(present)
         if whole.dtype.kind in "iu":
-            return whole[codes]  # Identifiers above 2^53 stay distinct.
-    return np.array([*present, np.nan], np.float64)[codes]
+            return np.asarray(whole[codes])  # Identifiers above 2^53 stay distinct.
+    return np.asarray(np.array([*present, np.nan], np.float64)[codes])
 
 
 def _is_real(cell_type: type) -> bool:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import scipy  # Its submodules load on first use.
+lazy import scipy.linalg
+lazy import scipy.sparse
 
 from .. import _engine
 from .._inputs import Floats, as_matrix, is_sparse
@@ -58,7 +59,7 @@ class _Gram:
     norms: Floats
 
     @staticmethod
-    def of(x: Any, weights: Floats, intercept: bool, n_threads: int | None) -> "_Gram":
+    def of(x: Any, weights: Floats, intercept: bool, n_threads: int | None) -> _Gram:
         centre, scale, matrix = np.zeros(0), np.ones(0), np.array([[weights.sum()]])
         if x.shape[1]:
             centre, scale, matrix = _engine.weighted_gram(as_matrix(x), weights, n_threads)
@@ -97,7 +98,7 @@ class Basis:
     slots: list[int] = field(default_factory=list)
     replaced: dict[int, Floats] = field(default_factory=dict)
 
-    def first(self, rank: int) -> "Basis":
+    def first(self, rank: int) -> Basis:
         """Return the basis of the model that has only the first `rank` of these slots."""
         return replace(self, slots=self.slots[:rank])
 

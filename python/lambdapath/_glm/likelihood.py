@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import scipy  # Its submodules load on first use.
+lazy import scipy.special
 
 from .. import _engine
 from .._families import inverse_link
@@ -119,7 +119,7 @@ class Likelihood:
         offset = None if self.offset is None else self.offset[rows].copy()
         try:
             return self._solve(sample, y, weights, offset, None)[0]
-        except (ValueError, _engine.ConvergenceError):  # The sample may be separated, or one class.
+        except ValueError, _engine.ConvergenceError:  # The sample may be separated, or one class.
             return None
 
     def _solve(

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy  # Its submodules load on first use.
 from numpy.typing import NDArray
+lazy import scipy.special
 
 from .._design import Design, Rows
 from .._families import class_index, inverse_link
@@ -58,7 +58,8 @@ class Glm:
     @property
     def covariance(self) -> Floats:
         root = self._by_name(self._root)
-        return root @ root.T * self.dispersion
+        covariance: Floats = root @ root.T * self.dispersion
+        return covariance
 
     @property
     def z_values(self) -> Floats:
@@ -219,7 +220,7 @@ class Glm:
             lower, upper = np.exp(ends).T
             return OddsRatios(self.names, np.exp(self.coefficients), lower, upper, level)
 
-    def anova(self, *others: "Glm") -> Anova:
+    def anova(self, *others: Glm) -> Anova:
         """Test the terms as they are added in order; or, given `others`, compare nested models."""
         f_test = self.family == "gaussian"
         if others:

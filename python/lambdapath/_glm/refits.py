@@ -5,7 +5,8 @@ from functools import cache
 from itertools import pairwise
 
 import numpy as np
-import scipy  # Its submodules load on first use.
+lazy import scipy.optimize
+lazy import scipy.special
 
 from .. import _engine
 from .._inputs import Floats

@@ -74,6 +74,6 @@ def layout(labels: Sequence[str], columns: Mapping[str, Sequence[str]]) -> str:
     rows = list(zip(["", *labels], *([head, *rest] for head, rest in columns.items()), strict=True))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(
-        "  ".join([label.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip()
+        "  ".join([label.ljust(widths[0]), *map(str.rjust, rest, widths[1:], strict=True)]).rstrip()
         for label, *rest in rows
     )
