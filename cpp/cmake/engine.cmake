@@ -8,6 +8,10 @@ set(flags_baseline "")
 set(flags_avx2 -mavx2 -mfma)
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw -mavx512vnni
   -mprefer-vector-width=512)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 12)
+  # Otherwise lanes are copied 16 bytes at a time, and the next load of a whole register stalls.
+  list(APPEND flags_avx2 -mmove-max=256 -mstore-max=256)
+endif()
 
 if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|amd64|AMD64")
   set(can_seal ON)
