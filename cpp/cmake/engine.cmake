@@ -31,7 +31,8 @@ foreach(level IN LISTS LAMBDAPATH_ISA_LEVELS)
   lambdapath_configure(${engine})
   target_link_libraries(${engine} PRIVATE Eigen3::Eigen)
   target_compile_definitions(${engine} PRIVATE LAMBDAPATH_ENGINE_ENTRY=${engine}
-    Eigen=LambdapathEigen_${level} EIGEN_DONT_PARALLELIZE EIGEN_MPL2_ONLY)
+    Eigen=LambdapathEigen_${level} EIGEN_DONT_PARALLELIZE EIGEN_MPL2_ONLY
+    EIGEN_MAX_ALIGN_BYTES=64)  # So that no row of lanes straddles two cache lines.
   target_compile_options(${engine} PRIVATE ${flags_${level}})
   if(NOT MSVC)
     # None of these changes a result's meaning; they let loops with selections vectorise.
