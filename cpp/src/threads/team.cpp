@@ -16,16 +16,20 @@ constexpr double kCyclesPerJob = 4e4;       // Handing over a job costs a few th
 constexpr double kCyclesBeforeStart = 4e6;  // and starting a thread a few hundred thousand.
 constexpr std::chrono::microseconds kSpinTime{2000};  // Longer than most gaps between jobs.
 constexpr std::chrono::milliseconds kPollInterval{10};
+constexpr std::chrono::hours kLongSleep{1};
+constexpr int kChecksPerYield = 1000;
 
 // Waits for a short while without sleeping, because waking up takes longer than many jobs.
 template <typename Condition>
 bool spin_until(const Condition& holds) {
   const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
-  while (!holds()) {
-    if (std::chrono::steady_clock::now() > deadline) return false;
+  do {
+    for (int check = 0; check < kChecksPerYield; ++check) {
+      if (holds()) return true;
+    }
     std::this_thread::yield();
-  }
-  return true;
+  } while (std::chrono::steady_clock::now() < deadline);
+  return false;
 }
 
 int allowed_cpus() {
@@ -46,12 +50,9 @@ int thread_count(std::optional<int> requested) {
 }
 
 Team::~Team() {
-  {
-    const std::lock_guard lock(mutex_);
-    ending_ = true;
-    ++generation_;
-  }
-  changed_.notify_all();
+  ending_ = true;
+  ++generation_;
+  wake_sleepers();
   for (std::thread& thread : threads_) thread.join();
 }
 
@@ -65,28 +66,24 @@ void Team::share(Index count, const Job& job) {
   while (static_cast<Index>(threads_.size()) + 1 < std::min<Index>(size_, count)) {
     threads_.emplace_back(&Team::serve, this, static_cast<int>(threads_.size()) + 1);
   }
-  std::unique_lock lock(mutex_);
-  job_ = &job;
   count_ = count;
   next_ = 0;
+  job_ = &job;
   ++generation_;
-  lock.unlock();
-  changed_.notify_all();
-  take_tasks(0);
+  wake_sleepers();
+  take_tasks(job, 0);
+  job_ = nullptr;  // A thread that is not yet busy will now leave the job alone.
 
   const auto idle = [&] { return busy_ == 0; };
-  spin_until(idle);
-  lock.lock();
-  while (!changed_.wait_for(lock, kPollInterval, idle)) {
-    lock.unlock();
-    try {
-      monitor_.poll();
-    } catch (...) {
-      fail(-1);
+  if (!spin_until(idle)) {
+    while (!sleep_until(idle, kPollInterval)) {
+      try {
+        monitor_.poll();
+      } catch (...) {
+        fail(-1);
+      }
     }
-    lock.lock();
   }
-  job_ = nullptr;
   if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
 }
 
@@ -94,27 +91,37 @@ void Team::serve(int worker) {
   Index seen = 0;
   const auto news = [&] { return generation_ != seen; };
   while (true) {
-    spin_until(news);
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, news);
+    while (!spin_until(news) && !sleep_until(news, kLongSleep)) continue;
     seen = generation_;
     if (ending_) return;
-    if (job_ == nullptr) continue;
     ++busy_;
-    lock.unlock();
-    take_tasks(worker);
-    lock.lock();
+    if (const Job* job = job_) take_tasks(*job, worker);
     --busy_;
-    lock.unlock();
-    changed_.notify_all();
+    wake_sleepers();
   }
 }
 
-void Team::take_tasks(int worker) {
+template <typename Condition>
+bool Team::sleep_until(const Condition& holds, std::chrono::milliseconds limit) {
+  std::unique_lock lock(mutex_);
+  ++sleepers_;
+  const bool held = changed_.wait_for(lock, limit, holds);
+  --sleepers_;
+  return held;
+}
+
+// Most jobs take microseconds, so while every thread is awake, none touches the mutex.
+void Team::wake_sleepers() {
+  if (sleepers_ == 0) return;
+  const std::lock_guard lock(mutex_);
+  changed_.notify_all();
+}
+
+void Team::take_tasks(const Job& job, int worker) {
   for (Index index = next_++; index < count_; index = next_++) {
     try {
       monitor_.poll();
-      (*job_)(index, worker);
+      job(index, worker);
     } catch (...) {
       fail(index);
     }

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <exception>
 #include <functional>
@@ -40,14 +42,25 @@ class Team {
     }
   }
 
+  // Calls task(first, last) for each range of `step` indices below count.
+  template <typename Task>
+  void run_ranges(Index count, Index step, double cycles, const Task& task) {
+    run((count + step - 1) / step, cycles, [&](Index range, int /*worker*/) {
+      task(range * step, std::min(count, (range + 1) * step));
+    });
+  }
+
  private:
   using Job = std::function<void(Index, int)>;
 
   bool worth_sharing(double cycles);
   void share(Index count, const Job& job);
   void serve(int worker);
-  void take_tasks(int worker);
+  void take_tasks(const Job& job, int worker);
   void fail(Index index);
+  template <typename Condition>
+  bool sleep_until(const Condition& holds, std::chrono::milliseconds limit);
+  void wake_sleepers();
 
   int size_;
   Monitor& monitor_;
@@ -59,9 +72,10 @@ class Team {
   std::atomic<Index> generation_{0};  // Rises with each job, and when the team ends.
   std::atomic<Index> next_{0};
   std::atomic<int> busy_{0};
-  const Job* job_ = nullptr;
+  std::atomic<int> sleepers_{0};
+  std::atomic<const Job*> job_{nullptr};  // While threads may join it.
   Index count_ = 0;
-  bool ending_ = false;
+  std::atomic<bool> ending_{false};
   std::exception_ptr error_;
   Index error_index_ = 0;
 };
