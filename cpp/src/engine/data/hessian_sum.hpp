@@ -42,12 +42,21 @@ class HessianSum {
     });
   }
 
-  void operator+=(const HessianSum& other) {
-    for (Index pair = 0; pair < length(other.grams_); ++pair) grams_[pair] += other.grams_[pair];
+  static Symmetric<T> total(std::vector<HessianSum> parts, Team& team) {
+    const Index size = parts[0].columns_;
+    team.run_ranges(size, kLanes, parts[0].bytes(), [&](Index first, Index last) {
+      for (Index pair = 0; pair < parts[0].pairs(); ++pair) {
+        Symmetric<T>& sum = parts[0].grams_[pair];
+        for (Index part = 1; part < length(parts); ++part)
+          sum.add_rows(parts[part].grams_[pair], first, last);
+        sum.mirror(first, last);
+      }
+    });
+    return std::move(parts[0]).matrix();
   }
 
+ private:
   Symmetric<T> matrix() && {
-    for (Symmetric<T>& gram : grams_) gram.mirror();
     if (classes_ == 1) return std::move(grams_[0]);
     Symmetric<T> result(columns_ * classes_);
     for_pairs([&](Index k, Index l, const Symmetric<T>& gram) {
@@ -63,7 +72,6 @@ class HessianSum {
     return result;
   }
 
- private:
   Index pairs() const { return std::max<Index>(1, classes_ * (classes_ - 1) / 2); }
 
   template <typename Visit>

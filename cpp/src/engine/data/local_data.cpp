@@ -285,8 +285,7 @@ class LocalData final : public Data, private Factoring {
            family_.evaluate(block.rows, block.terms, unused);
            parts[chunk].add(block.tile, block.rows.count, block.terms, unit, team_.monitor());
          });
-    for (Index chunk = 1; chunk < chunks; ++chunk) parts[0] += parts[chunk];
-    return std::move(parts[0]).matrix();
+    return HessianSum<T>::total(std::move(parts), team_);
   }
 
   template <typename Visit>
@@ -295,26 +294,32 @@ class LocalData final : public Data, private Factoring {
         chunks_for(std::max(2.0, size().entries * classes_ / (200.0 * variables_)));
     std::vector<Totals> totals(chunks);
     gradients_.resize(std::max(chunks, length(gradients_)));
-    for (Index chunk = 0; chunk < chunks; ++chunk) gradients_[chunk].assign(variables_ * width, 0);
+    for (Buffer<double>& gradient : gradients_) gradient.clear();
     pass(narrowed(coefficients, 0, width), width, {0, blocks(), chunks},
          [&](Index chunk, const Block& block) {
            family_.evaluate(block.rows, block.terms, totals[chunk]);
            visit(block);
+           gradients_[chunk].resize(variables_ * width);  // Zeroed by the thread that fills it.
            block.tile.backward(block.terms.eta, classes_ * width, gradients_[chunk].data());
          });
 
     Evaluation result;
-    set_zero(result.gradient, variables_);
-    for (Index chunk = 0; chunk < chunks; ++chunk) {
-      result += totals[chunk];
-      design_->finish(classes_ * width, gradients_[chunk].data());
-      const double* part = gradients_[chunk].data();
-      for (Lanes<double>& sum : result.gradient) {
-        sum.head<kHalfLanes>() += Half::Map(part);
-        if (width == kLanes) sum.tail<kHalfLanes>() += Half::Map(part + kHalfLanes);
-        part += width;
-      }
-    }
+    for (const Totals& part : totals) result += part;
+    result.gradient.resize(variables_);
+    team_.run_ranges(variables_, kTaskVariables, 20.0 * chunks * variables_,
+                     [&](Index first, Index last) {
+                       for (Index v = first; v < last; ++v) {
+                         Wide sum = Wide::Zero();
+                         for (Index chunk = 0; chunk < chunks; ++chunk) {
+                           const double* part = &gradients_[chunk][v * width];
+                           sum.head<kHalfLanes>() += Half::Map(part);
+                           if (width == kLanes)
+                             sum.tail<kHalfLanes>() += Half::Map(part + kHalfLanes);
+                         }
+                         result.gradient[v] = sum;
+                       }
+                     });
+    design_->finish(classes_ * kLanes, result.gradient.front().data());
     return result;
   }
 

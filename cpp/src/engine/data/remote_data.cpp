@@ -163,7 +163,7 @@ class RemoteData final : public Data {
     request_.unit.setConstant(unit);
     result = Symmetric<T>(length(coefficients));
     take(ask(kind, coefficients), result);
-    result.mirror();
+    result.mirror(0, result.size);
   }
 
   const RemoteRows& rows_;

@@ -11,6 +11,7 @@ namespace {
 
 constexpr Index kGroupColumns = 1024;  // Their sums stay in the first-level cache.
 constexpr Index kSliceRows = 4096;
+constexpr Index kLeastSlice = 1024;
 constexpr Index kTasks = 32;
 
 // Weighted sums of d, d^2 and |d|, for d = x - origin. With the heaviest row's value as origin,
@@ -126,7 +127,7 @@ GroupSums sum_group(const MatrixView& x, const S* corner, const double* weights,
 template <typename S>
 Moments moments_of(const MatrixView& x, const S* values, const double* weights, Team& team) {
   const Index groups = divide_up(x.columns, kGroupColumns);
-  const Index slices = std::max<Index>(1, std::min(kTasks / groups, x.rows / kSliceRows));
+  const Index slices = std::max<Index>(1, std::min(kTasks / groups, x.rows / kLeastSlice));
   const S* origin_row = values + heaviest_row(weights, x.rows) * x.row_stride;
   std::vector<double> origins(x.columns);
   for (Index j = 0; j < x.columns; ++j) origins[j] = origin_row[j * x.column_stride];

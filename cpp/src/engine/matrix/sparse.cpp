@@ -11,22 +11,25 @@ namespace {
 constexpr Index kScanGroup = 512;  // Columns in a task.
 constexpr Index kFloatTerms = 128;
 
-// Calls visit(row, z) for the entries of a column that may not be 0, by rising row.
+// Calls visit(row, z) for the entries of a column that may not be 0, on rows [first, last).
 template <typename Visit>
-EIGEN_ALWAYS_INLINE void for_entries(const MatrixView& x, const Column& column,
-                                     const Visit& visit) {
+EIGEN_ALWAYS_INLINE void for_entries(const MatrixView& x, const Column& column, Index first,
+                                     Index last, const Visit& visit) {
   if (column.index == kIntercept) {
-    for (Index i = 0; i < x.rows; ++i) visit(i, 1.0);
+    for (Index i = first; i < last; ++i) visit(i, 1.0);
     return;
   }
   const SparseColumn source(x, column.index);
   const double inverse_scale = column.inverse_scale;
+  Index e = first == 0
+                ? 0
+                : std::lower_bound(source.rows, source.rows + source.count, first) - source.rows;
   if (column.centre == 0) {
-    for (Index e = 0; e < source.count; ++e)
+    for (; e < source.count && source.rows[e] < last; ++e)
       visit(source.rows[e], source.values[e] * inverse_scale);
     return;
   }
-  for (Index i = 0, e = 0; i < x.rows; ++i) {
+  for (Index i = first; i < last; ++i) {
     const double value = e < source.count && source.rows[e] == i ? source.values[e++] : 0;
     visit(i, (value - column.centre) * inverse_scale);
   }
@@ -106,12 +109,16 @@ class SparseDesign final : public Design {
   void select(std::vector<Column> columns) override {
     columns_ = std::move(columns);
     starts_.assign(x_.rows + 2, 0);
-    for_selected([&](Index /*position*/, Index row, double /*z*/) { ++starts_[row + 2]; });
+    const auto by_shares = [&](const auto& visit) {
+      team_.run_ranges(x_.rows, divide_up(x_.rows, team_.size()), 10 * size().entries,
+                       [&](Index first, Index last) { for_selected(first, last, visit); });
+    };
+    by_shares([&](Index /*position*/, Index row, double /*z*/) { ++starts_[row + 2]; });
     pairs_ = std::inner_product(starts_.begin(), starts_.end(), starts_.begin(), 0.0);
     std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
     positions_.resize(starts_.back());
     values_.resize(starts_.back());
-    for_selected([&](Index position, Index row, double z) {
+    by_shares([&](Index position, Index row, double z) {
       const Index entry = starts_[row + 1]++;
       positions_[entry] = static_cast<std::int32_t>(position);
       values_[entry] = z;
@@ -148,7 +155,7 @@ class SparseDesign final : public Design {
     packed.rows.resize(values_.size());
     packed.values.resize(values_.size());
     Index entry = 0;
-    for_selected([&](Index position, Index row, double z) {
+    for_selected(0, x_.rows, [&](Index position, Index row, double z) {
       packed.rows[entry] = static_cast<std::int32_t>(row);
       packed.values[entry] = static_cast<float>(z);
       packed.starts[position + 1] = ++entry;
@@ -164,12 +171,12 @@ class SparseDesign final : public Design {
   }
 
  private:
-  // Calls visit(position, row, z) on the rows of positive weight.
+  // Calls visit(position, row, z) on those of rows [first, last) that have weight.
   template <typename Visit>
-  void for_selected(const Visit& visit) const {
+  void for_selected(Index first, Index last, const Visit& visit) const {
     for (Index position = 0; position < length(columns_); ++position) {
       if (position % 64 == 0) team_.monitor().poll();
-      for_entries(x_, columns_[position], [&](Index row, double z) {
+      for_entries(x_, columns_[position], first, last, [&](Index row, double z) {
         if (weights_[row] > 0) visit(position, row, z);
       });
     }
@@ -187,7 +194,7 @@ class SparseDesign final : public Design {
     if (column.centre == 0) {
       for (Index e = 0; e < source.count; e += kFloatTerms) total += converted<double>(part(e));
     } else {
-      for_entries(x_, column, [&](Index row, double z) {
+      for_entries(x_, column, 0, x_.rows, [&](Index row, double z) {
         const float* slope = slopes.values + row * slopes.stride;
         for_lanes([&](Index l) { total[l] += z * slope[l]; });
       });

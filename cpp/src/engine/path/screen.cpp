@@ -209,20 +209,15 @@ LAMBDAPATH_FLATTEN bool Screen::revise(const Wide& lambda, const Wide& lookahead
       chosen.push_back(term.column);
   }
   if (length(chosen) > appetite.nearly_all * usable_) chosen = problem_.usable_columns();
-  const std::vector<Index> before = working_columns();
-  problem_.select(std::move(chosen), {&at.coefficients, &at.gradient, &trial});
-  fill_gradients(before, at);
+  fill_gradients(problem_.select(std::move(chosen), {&at.coefficients, &at.gradient, &trial}), at);
   return true;
 }
 
-// From the scan, for the columns that were not in the working set `before`.
-void Screen::fill_gradients(const std::vector<Index>& before, Iterate& at) const {
+// From the scan, for the terms at these positions.
+void Screen::fill_gradients(const std::vector<Index>& positions, Iterate& at) const {
   const Index classes = problem_.classes;
-  auto old = before.begin();
-  for (Index j = 1; j < length(problem_.terms()); ++j) {
+  for (const Index j : positions) {
     const Index column = problem_.terms()[j].column;
-    while (old != before.end() && *old < column) ++old;
-    if (old != before.end() && *old == column) continue;
     for (Index k = 0; k < classes; ++k) {
       const Wide gradient = converted<double>(scan_.gradient[column * classes + k]) * unit_;
       at.gradient[j * classes + k] = gradient.isFinite().select(gradient, 0.0);

@@ -49,7 +49,7 @@ class Screen {
 
   std::vector<Index> strongest_outsiders() const;
   std::vector<Index> working_columns() const;
-  void fill_gradients(const std::vector<Index>& before, Iterate& at) const;
+  void fill_gradients(const std::vector<Index>& positions, Iterate& at) const;
 
   Problem& problem_;
   Index usable_;

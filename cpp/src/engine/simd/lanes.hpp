@@ -12,7 +12,8 @@
 #if defined(__clang__)
 #define LAMBDAPATH_INDEPENDENT _Pragma("clang loop vectorize(assume_safety) unroll(disable)")
 #elif defined(__GNUC__)
-#define LAMBDAPATH_INDEPENDENT _Pragma("GCC ivdep") _Pragma("GCC unroll 1")
+// Too few to unroll a loop over lanes before it is vectorised, and enough to do so after.
+#define LAMBDAPATH_INDEPENDENT _Pragma("GCC ivdep") _Pragma("GCC unroll 4")
 #else
 #define LAMBDAPATH_INDEPENDENT __pragma(loop(ivdep))
 #endif
@@ -35,6 +36,9 @@ constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
 // Rows in a block of a pass: a multiple of every kernel's height that is not a power of two, which
 // would crowd cache sets.
 constexpr Index kBlockRows = 112;
+
+// Variables that a thread takes at a time, in a loop over a table.
+constexpr Index kTaskVariables = 256;
 
 // Of a unit. Smaller numbers would breed slow subnormal floats.
 constexpr double kNegligible = 1e-24;

@@ -25,8 +25,13 @@ struct Symmetric {
   T& operator()(Index i, Index j) { return values[i * stride + j]; }
   const T& operator()(Index i, Index j) const { return values[i * stride + j]; }
 
-  void operator+=(const Symmetric& other) {
-    vector_loop(length(values), [&](Index i) { values[i] += other.values[i]; });
+  // For rows [first, last) of the lower triangle.
+  void add_rows(const Symmetric& other, Index first, Index last) {
+    for (Index i = first; i < last; ++i) {
+      T* sum = &(*this)(i, 0);
+      const T* part = &other(i, 0);
+      vector_loop(i + 1, [&](Index j) { sum[j] += part[j]; });
+    }
   }
 
   // Adds Y'Y to the lower triangle. Y has `rows` rows, with this matrix's stride. A matrix of
@@ -46,13 +51,11 @@ struct Symmetric {
     }
   }
 
-  void mirror() {
-    for (Index first = 0; first < size; first += kLanes) {
-      for (Index j = 0; j < std::min(first + kLanes, size); ++j) {
-        for (Index i = std::max(first, j + 1); i < std::min(first + kLanes, size); ++i) {
-          (*this)(j, i) = (*this)(i, j);
-        }
-      }
+  // Copies rows [first, last) of the lower triangle to the upper. kLanes rows at a time are
+  // quickest.
+  void mirror(Index first, Index last) {
+    for (Index j = 0; j < last; ++j) {
+      for (Index i = std::max(first, j + 1); i < last; ++i) (*this)(j, i) = (*this)(i, j);
     }
   }
 };

@@ -77,14 +77,24 @@ LAMBDAPATH_FLATTEN Certificate::Certificate(const Problem& problem, const Iterat
     unpenalised_ *= kUnpenalisedShare;
   }
 
+  column_violations.resize(terms.size());
+  std::vector<std::pair<Wide, Wide>> worst(divide_up(length(terms), kTaskVariables));
+  problem.team.run_ranges(length(terms), kTaskVariables, 100.0 * problem.variables(),
+                          [&](Index first, Index last) LAMBDAPATH_FLATTEN {
+                            Wide absolute = Wide::Zero(), relative = Wide::Zero();
+                            for (Index j = first; j < last; ++j) {
+                              const Wide& found = column_violations[j] = column_violation(
+                                  problem, terms[j], j * problem.classes, at, lambda);
+                              absolute = absolute.max(found);
+                              relative = relative.max(found / yardstick(terms[j]));
+                            }
+                            worst[first / kTaskVariables] = {absolute, relative};
+                          });
   kkt.setZero();
   violation.setZero();
-  column_violations.resize(terms.size());
-  for (Index j = 0; j < length(terms); ++j) {
-    const Wide& found = column_violations[j] =
-        column_violation(problem, terms[j], j * problem.classes, at, lambda);
-    violation = violation.max(found);
-    kkt = kkt.max(found / yardstick(terms[j]));
+  for (const auto& [absolute, relative] : worst) {
+    violation = violation.max(absolute);
+    kkt = kkt.max(relative);
   }
   kkt = (finite + noise * 0 == 0).select(kkt, kInfinity);  // max() would pass over a NaN.
 }

@@ -33,7 +33,7 @@ class Descent {
   }
 
  private:
-  static constexpr bool kExact = std::is_same_v<T, double>;
+  static constexpr bool kExact = Model<T>::kExact;
   static constexpr int kRoundsToFace = 3;
   static constexpr T kFaceShare = 0.1;  // Of the violation, at which the face is looked at again.
   static constexpr Index kFaceSteps = 20;

@@ -163,10 +163,7 @@ class GramHessian final : public Hessian<T> {
     } else {
       const Index tasks = std::min<Index>(team_.size(), divide_up(gram.size, kTaskRows));
       const Index share = divide_up(gram.size, tasks * kLanes) * kLanes;
-      team_.run(divide_up(gram.size, share), 2.0 * gram.size * pending_,
-                [&](Index task, int /*worker*/) {
-                  add_part(task * share, std::min(gram.size, (task + 1) * share));
-                });
+      team_.run_ranges(gram.size, share, 2.0 * gram.size * pending_, add_part);
     }
     pending_ = 0;
   }

@@ -15,6 +15,9 @@ namespace lambdapath::engine {
 template <typename T>
 class Model {
  public:
+  // Double precision is for exact steps, which serve the hardest problems.
+  static constexpr bool kExact = std::is_same_v<T, double>;
+
   // Curvature added to H, relative to its diagonal: enough to outweigh its rounding errors.
   static constexpr double kDamping = 16 * std::numeric_limits<T>::epsilon();
 
@@ -46,32 +49,29 @@ class Model {
   static Wide curvature_unit(const Totals& at) { return at.curvature.max(1e-280); }
 
   // The model counts as solved where its kkt is below `target`. Lanes with a target of 0 stay put.
-  LAMBDAPATH_FLATTEN void assign(const Problem& problem, const Iterate& at,
-                                 const Certificate& certificate, const Wide& lambda,
-                                 const Wide& target, const Table<T>& diagonal) {
+  void assign(const Problem& problem, const Iterate& at, const Certificate& certificate,
+              const Wide& lambda, const Wide& target, const Table<T>& diagonal) {
     const Wide still = (target > 0).select(Wide::Zero(), 1.0), zero = Wide::Zero();
     const Wide unit = certificate.violation.max(certificate.noise).max(1e-280);
     const Wide per_slope = (target > 0).select(unit.inverse(), 0.0);
     const Wide per_curvature = curvature_unit(at).inverse();
     step_unit_ = unit * per_curvature;
     const Wide per_step = step_unit_.inverse();
-    const double per_move =
-        std::is_same_v<T, float> && !problem.family.is_quadratic() ? 1 / kTrustedMove : 0;
+    const double per_move = !kExact && !problem.family.is_quadratic() ? 1 / kTrustedMove : 0;
     classes = problem.classes;
     coordinates.resize(problem.variables());
-    set_zero(product, problem.variables());
-    groups.clear();
-    headings_.clear();
-    bounded = false;
-    Index v = 0;
-    for (const Term& term : problem.terms()) {
+    product.resize(problem.variables());
+    groups.resize(problem.grouped() ? problem.terms().size() : 0);
+    headings_.resize(groups.size() * classes);
+    bounded = problem.has_limits();
+    problem.for_terms(200, [&](Index j, const Term& term) {
       const Wide l1 = lambda * term.l1, l2 = lambda * term.l2;
-      const Lanes<T> least_curvature = narrow(certificate.column_violations[v / classes] *
-                                              per_curvature * (term.magnitude * per_move));
+      const Lanes<T> least_curvature =
+          narrow(certificate.column_violations[j] * per_curvature * (term.magnitude * per_move));
 
       Wide inverse_tolerance = unit / (target * certificate.yardstick(term));
       blend(inverse_tolerance, still, zero);
-      for (Index k = 0; k < classes; ++k, ++v) {
+      for (Index v = j * classes; v < (j + 1) * classes; ++v) {
         const Wide& b = at.coefficients[v];
         const Wide smooth = at.gradient[v] + l2 * b;
         Wide low = (term.lower - b) * per_step, high = (term.upper - b) * per_step;
@@ -79,6 +79,7 @@ class Model {
         blend(high, still, zero);
         Coordinate<T>& c = coordinates[v];
         c.step.setZero();
+        product[v].setZero();
         c.above = narrow((smooth + l1) * per_slope);
         c.below = narrow((smooth - l1) * per_slope);
         c.kink = narrow(-b * per_step);
@@ -89,9 +90,8 @@ class Model {
         c.inverse_curvature = (diagonal[v] + c.ridge).inverse();
         c.inverse_tolerance = narrow(inverse_tolerance);
       }
-      if (problem.grouped()) add_group(term, at, lambda, per_slope, v - classes);
-      bounded |= term.bounded() && term.column != kIntercept;
-    }
+      if (problem.grouped()) add_group(term, at, lambda, per_slope, j);
+    });
   }
 
   // Adds curvature to every variable, in the unit of H.
@@ -104,13 +104,11 @@ class Model {
   }
 
   // b + step, exactly 0 or on a limit where the step says so.
-  LAMBDAPATH_FLATTEN Table<double> solution(const Problem& problem,
-                                            const Table<double>& from) const {
+  Table<double> solution(const Problem& problem, const Table<double>& from) const {
     Table<double> to(from.size());
-    Index v = 0;
-    for (const Term& term : problem.terms()) {
+    problem.for_terms(60, [&](Index j, const Term& term) {
       const double lower = term.lower, upper = term.upper;
-      for (Index k = 0; k < classes; ++k, ++v) {
+      for (Index v = j * classes; v < (j + 1) * classes; ++v) {
         const Coordinate<T>& c = coordinates[v];
         const Wide step = converted<double>(c.step), kink = converted<double>(c.kink);
         const Wide low = converted<double>(c.low), high = converted<double>(c.high);
@@ -127,7 +125,7 @@ class Model {
                        : b;
         });
       }
-    }
+    });
     return to;
   }
 
@@ -140,7 +138,8 @@ class Model {
   }
 
   void add_group(const Term& term, const Iterate& at, const Wide& lambda, const Wide& per_slope,
-                 Index first) {
+                 Index column) {
+    const Index first = column * classes;
     const auto entering = [&](Index v) -> Wide {
       return (-at.gradient[v] * per_slope)
           .max(term.lower < 0 ? -kInfinity : 0)
@@ -158,12 +157,12 @@ class Model {
       Wide heading = Wide::Constant(v == first ? 1 : 0);
       blend<double>(heading, pull, entering(v) / pull);
       blend<double>(heading, radius, scaled(v) / radius);
-      headings_.push_back(narrow(heading));
+      headings_[v] = narrow(heading);
       coordinates[v].above =
           narrow((at.gradient[v] + lambda * (term.l2 * at.coefficients[v] + term.l1 * heading)) *
                  per_slope);
     }
-    groups.push_back({narrow(lambda * term.l1 * per_slope), narrow(radius)});
+    groups[column] = {narrow(lambda * term.l1 * per_slope), narrow(radius)};
 
     // A group's block of H is below twice its largest diagonal entry, and a gradient step descends
     // if its curvature is over half of that.

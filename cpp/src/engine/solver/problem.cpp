@@ -111,22 +111,29 @@ std::vector<Index> Problem::usable_columns() const {
   return found;
 }
 
-void Problem::select(std::vector<Index> chosen, const std::vector<Table<double>*>& tables) {
+std::vector<Index> Problem::select(std::vector<Index> chosen,
+                                   const std::vector<Table<double>*>& tables) {
   chosen.push_back(kIntercept);
   std::sort(chosen.begin(), chosen.end());
-  for (Table<double>* table : tables) {
-    Table<double> moved(chosen.size() * classes, Wide::Zero());
-    for (Index now = 0, before = 0; now < length(chosen); ++now) {
-      while (before < length(terms_) && terms_[before].column < chosen[now]) ++before;
-      if (before < length(terms_) && terms_[before].column == chosen[now]) {
-        std::copy_n(&(*table)[before * classes], classes, &moved[now * classes]);
-      }
-    }
-    *table = std::move(moved);
+  std::vector<Index> sources(chosen.size()), added;
+  for (Index now = 0, before = 0; now < length(chosen); ++now) {
+    while (before < length(terms_) && terms_[before].column < chosen[now]) ++before;
+    const bool kept = before < length(terms_) && terms_[before].column == chosen[now];
+    sources[now] = kept ? before : -1;
+    if (!kept) added.push_back(now);
   }
   terms_.clear();
   for (const Index column : chosen) terms_.push_back(term(column));
+  for (Table<double>* table : tables) {
+    Table<double> moved(variables());
+    for_terms(20, [&](Index j, const Term& /*term*/) {
+      for (Index k = 0; k < classes; ++k)
+        moved[j * classes + k] = sources[j] < 0 ? Wide::Zero() : (*table)[sources[j] * classes + k];
+    });
+    *table = std::move(moved);
+  }
   data.select(chosen);
+  return added;
 }
 
 std::vector<Term> Problem::close_limits() {

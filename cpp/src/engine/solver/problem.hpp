@@ -74,11 +74,20 @@ class Problem {
     return std::any_of(terms_.begin() + 1, terms_.end(),
                        [](const Term& term) { return term.bounded(); });
   }
+  // Calls visit(position, term) for each term, on any thread. `cycles` are those of one variable.
+  template <typename Visit>
+  void for_terms(double cycles, const Visit& visit) const {
+    team.run_ranges(length(terms_), kTaskVariables, cycles * variables(),
+                    [&](Index first, Index last) LAMBDAPATH_FLATTEN {
+                      for (Index j = first; j < last; ++j) visit(j, terms_[j]);
+                    });
+  }
+
   bool grouped() const { return options.grouped && classes > 1; }
 
   // Changes the working set to the intercept and `chosen`, and rearranges `tables` to match, with
-  // zeros for the new columns.
-  void select(std::vector<Index> chosen, const std::vector<Table<double>*>& tables);
+  // zeros for the new columns. Returns their positions.
+  std::vector<Index> select(std::vector<Index> chosen, const std::vector<Table<double>*>& tables);
 
   // Moves the working set's finite limits to 0, which leaves the directions that never meet one.
   // Returns the terms as they were, for restore().

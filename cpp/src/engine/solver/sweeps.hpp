@@ -42,9 +42,10 @@ class Sweeps {
     totals_.clear();
     while (outcome.sweeps < budget) {
       const bool broad = !held_only && load_ > kBroadShare * whole_load;
-      coast((streak / (streak + kInertia)).min(kMostMomentum), broad);
+      if constexpr (!kExact) coast((streak / (streak + kInertia)).min(kMostMomentum), broad);
       outcome.sweeps += std::max(load_ / whole_load, kLeastShare);
       load_ = 0;
+      stopped_.clear();
       Progress found;
       for (Run& run : runs_) sweep(run.blocks, run.shuffled || !broad, found);
       streak = (found.agreement > 0).select(streak + 1, T{0});
@@ -63,10 +64,9 @@ class Sweeps {
   static constexpr T kUnsettled = 0.3;
   static constexpr T kAtRest = 0.03;  // A block that moves less sits out the sweeps that follow.
 
-  // Exact steps serve the hardest problems, where sweeps only crawl. They get no momentum.
-  static constexpr bool kExact = std::is_same_v<T, double>;
+  static constexpr bool kExact = Model<T>::kExact;  // Then sweeps only crawl, and get no momentum.
   static constexpr T kInertia = 3;  // After k sweeps the momentum is k / (k + kInertia).
-  static constexpr T kMostMomentum = kExact ? 0 : 0.95;
+  static constexpr T kMostMomentum = 0.95;
 
   // Columns with so few entries seldom share a row, so their order does not matter, and they are
   // read fastest as they lie. In a fixed order, momentum can make other columns diverge, and also
@@ -144,7 +144,6 @@ class Sweeps {
       hessian_.coast(momentum, model_.product);
       for_steps(stopped_, [&](Index v, Lanes<T>& step) { shift(v, momentum * (last_[v] - step)); });
     }
-    stopped_.clear();
     for (const Run& run : runs_) {
       for_steps(run.blocks, [&](Index v, Lanes<T>& step) {
         extrapolate(step, last_[v], momentum);
@@ -211,7 +210,7 @@ class Sweeps {
 
   bool move(Index v, const Lanes<T>& step, const Lanes<T>& force, Progress& found) {
     Coordinate<T>& c = model_.coordinates[v];
-    const Lanes<T> change = step - c.step, velocity = step - last_[v];
+    const Lanes<T> change = step - c.step, velocity = kExact ? change : step - last_[v];
     found.agreement += force * velocity;
     if (any_nonzero(change)) {
       c.step = step;
