@@ -16,6 +16,7 @@ class Descent {
   // Runs until the model's violation is within tolerance in every lane, or `budget` sweeps and
   // products are spent. Returns their number.
   Index solve(Index budget) {
+    sweeps_.prepare();
     Index spent = 0;
     for (int round = 1; spent < budget; ++round) {
       const auto outcome = sweeps_.run(round == 1, static_cast<double>(budget - spent));

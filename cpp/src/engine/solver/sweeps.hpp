@@ -5,18 +5,24 @@
 #include <random>
 #include <utility>
 
-#include "engine/solver/hessian.hpp"
-#include "engine/solver/model.hpp"
+#include "engine/solver/moves.hpp"
 
 namespace lambdapath::engine {
 
-// H is the Hessian's own type, so that its moves are inlined.
 template <typename T, typename H>
 class Sweeps {
  public:
   // NOLINTNEXTLINE(bugprone-random-generator-seed): a fit must repeat bit for bit.
   Sweeps(const Problem& problem, Model<T>& model, H& hessian)
-      : problem_(problem), model_(model), hessian_(hessian) {}
+      : problem_(problem), model_(model), hessian_(hessian), moves_(model, hessian) {}
+
+  // Call once for each model.
+  void prepare() {
+    grouped_ = !model_.groups.empty();
+    width_ = grouped_ ? model_.classes : 1;
+    moves_.prepare(!kExact && problem_.data.size().sparse && problem_.options.intercept &&
+                   model_.classes == 1);
+  }
 
   struct Outcome {
     double sweeps = 0;      // A sweep of some of the blocks counts as a part of one.
@@ -26,8 +32,6 @@ class Sweeps {
   // Sweeps for as long as that is the quicker way down, starting with every block or only with
   // those that are unsettled.
   Outcome run(bool every_block, double budget) {
-    grouped_ = !model_.groups.empty();
-    width_ = grouped_ ? model_.classes : 1;
     const bool held_only = hessian_.sweeps_are_dear() && !grouped_;
     const double whole_load = enlist([&](Index block) {
       const Index v = block * width_;
@@ -36,8 +40,9 @@ class Sweeps {
       return every_block || model_.violation(block).maxCoeff() > kUnsettled;
     });
     Outcome outcome;
-    if (load_ == 0) return outcome;
+    if (load_ == 0 && !moves_.intercept_follows()) return outcome;
 
+    moves_.begin();
     Lanes<T> streak = Lanes<T>::Zero();  // Of sweeps that agreed with the momentum.
     totals_.clear();
     while (outcome.sweeps < budget) {
@@ -54,7 +59,7 @@ class Sweeps {
       outcome.finished = !(found.worst.maxCoeff() > 1);
       if (outcome.finished || stalled()) break;
     }
-    hessian_.settle(model_.product);
+    moves_.settle();
     return outcome;
   }
 
@@ -107,7 +112,7 @@ class Sweeps {
     for (Index k = 0; k < classes; ++k) {
       for (Index block = k, end = model_.blocks(); block < end; block += classes) {
         whole_load += load_of(block);
-        if (!chosen(block)) continue;
+        if (!chosen(block) || (block == 0 && moves_.intercept_follows())) continue;
         load_ += load_of(block);
         const bool shuffled = stored || hessian_.entries(block * width_) > kFewEntries;
         runs_[2 * k + shuffled].blocks.push_back(block);
@@ -132,7 +137,7 @@ class Sweeps {
   // it is cheaper to carry the whole product on, and take back the share of those that stopped.
   LAMBDAPATH_FLATTEN void coast(const Lanes<T> momentum, bool broad) {
     const auto shift = [&](Index v, const Lanes<T>& change) {
-      if (any_nonzero(change)) hessian_.move(v, change, model_.product);
+      if (any_nonzero(change)) moves_.move(v, change);
     };
     const auto for_steps = [&](const std::vector<Index>& blocks, const auto& visit) {
       for (const Index block : blocks) {
@@ -141,7 +146,7 @@ class Sweeps {
       }
     };
     if (broad) {
-      hessian_.coast(momentum, model_.product);
+      moves_.coast(momentum);
       for_steps(stopped_, [&](Index v, Lanes<T>& step) { shift(v, momentum * (last_[v] - step)); });
     }
     for (const Run& run : runs_) {
@@ -184,7 +189,7 @@ class Sweeps {
 
   bool minimise(Index v, Progress& found) {
     const Coordinate<T>& c = model_.coordinates[v];
-    const Lanes<T> step = c.minimum(hessian_.peek(v, model_.product));
+    const Lanes<T> step = c.minimum(moves_.peek(v));
     const Lanes<T> force = (step - c.step) / c.inverse_curvature;
     note(force.abs() * c.inverse_tolerance, found);
     return move(v, step, force, found);
@@ -194,7 +199,7 @@ class Sweeps {
     const Group<T> group = model_.group(column);
     const Index first = column * width_;
     steps_.resize(width_);
-    for (Index k = 0; k < width_; ++k) steps_[k] = hessian_.peek(first + k, model_.product);
+    for (Index k = 0; k < width_; ++k) steps_[k] = moves_.peek(first + k);
     group.minimise(steps_.data(), model_.bounded);
     const Lanes<T> curvature = group.members->inverse_curvature.inverse();
     Lanes<T> squares = Lanes<T>::Zero();
@@ -214,7 +219,7 @@ class Sweeps {
     found.agreement += force * velocity;
     if (any_nonzero(change)) {
       c.step = step;
-      hessian_.move(v, change, model_.product);
+      moves_.move(v, change);
     }
     const Lanes<T> pace = velocity.abs().max(change.abs()) * c.inverse_tolerance;
     return any_nonzero<T>((pace - kAtRest * c.inverse_curvature).max(T{0}));
@@ -230,12 +235,13 @@ class Sweeps {
     for (std::size_t at = 0; at < sizeof(Coordinate<T>); at += 64) prefetch(bytes + at);
     prefetch(&model_.product[v]);
     prefetch(&last_[v]);
-    hessian_.expect(v);
+    moves_.expect(v);
   }
 
   const Problem& problem_;
   Model<T>& model_;
-  H& hessian_;
+  const H& hessian_;
+  Moves<T, H> moves_;
 
   bool grouped_ = false;
   Index width_ = 1;  // Variables in a block.
