@@ -40,7 +40,7 @@ struct Costs {
   // A typical outer step takes kInnerSteps inner ones. A Gram matrix lasts for a few outer steps,
   // but being stale it needs more of them.
   bool prefer_gram() const {
-    return gram_fits && 1.6 * (pass + kInnerSteps * gram_step + gram / 4) <
+    return gram_fits && 2.2 * (pass + kInnerSteps * gram_step + gram / 4) <
                             1.3 * pass + kInnerSteps * factored_step;
   }
 

@@ -12,7 +12,7 @@
 namespace lambdapath::engine {
 namespace {
 
-constexpr double kToleranceShare = 0.6;  // The model is solved to this share of tol, at the most.
+constexpr double kToleranceShare = 0.8;  // The model is solved to this share of tol, at the most.
 constexpr double kTrustRadius = 10;      // No variable moves further, or than twice the largest.
 constexpr double kMostRescaling = 1e4;   // Of kept factors, which are single precision.
 constexpr double kFreshRate = 0.05;      // The progress of one step with a fresh Gram matrix.
@@ -120,7 +120,7 @@ class Quick final : public ModelStepper<float, QuickStepper> {
     Hessian<float>& hessian = costs.prefer_gram() ? gram_at(at, typical, costs) : factored_at(at);
 
     // The cheaper the model is beside a pass, the further it is worth solving.
-    const double forcing = clip(0.5 * step_cycles / costs.pass, 0.003, 0.1);
+    const double forcing = clip(step_cycles / costs.pass, 0.003, 0.1);
     const auto budget = static_cast<Index>(clip(8 * costs.pass / step_cycles, 80.0, 1000.0));
     const Wide target =
         (moving != 0)
