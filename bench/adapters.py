@@ -154,6 +154,7 @@ def our_path(job, **options):
 
 
 def our_cv(job, measure):
+    """With no `measure`, take all that the family has."""
     import lambdapath as lp
 
     x, y, counts = _our_rows(job)
@@ -161,7 +162,10 @@ def our_cv(job, measure):
     def describe(cv):
         return counts | {"lambda_min": cv.lambda_min, "work": cv.fit.work}
 
-    options = job.options | {"measure": measure, "n_threads": job.threads}
+    options = job.options | {
+        "measure": measure or lp.measures(job.options["family"]),
+        "n_threads": job.threads,
+    }
     return partial(lp.cv_glmnet, x, y, **options), describe
 
 
@@ -367,6 +371,7 @@ ADAPTERS = {
         "path": our_path,
         "cv": partial(our_cv, measure="deviance"),
         "cv-auc": partial(our_cv, measure="auc"),
+        "cv-all": partial(our_cv, measure=None),
         "cold": our_cold_fit,
         "grid-cv": our_grid_cv,
         **dict.fromkeys(["coef", "predict", "predict-row"], our_fitted_call),

@@ -94,6 +94,14 @@ SUITES = {
             "Ten-fold CV by AUC", CV_WORKLOADS, versus("glmnet", task="cv-auc"), note=CV_TABLE.note
         )
     ],
+    "measures": [
+        Table(
+            "Ten-fold CV by every measure at once",
+            CV_WORKLOADS,
+            {"lambdapath": Case(task="cv-all"), "glmnet": Case("glmnet", "cv")},
+            note="glmnet takes only the deviance. Any one measure costs lambdapath less than all.",
+        )
+    ],
     "memory": [
         Table(title, ["tall", "big-wide"], versus(task=task), details=("extra_bytes",))
         for title, task in [("Memory of a path", "path"), ("Memory of ten-fold CV", "cv")]

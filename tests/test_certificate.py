@@ -230,3 +230,13 @@ def test_real_data_under_default_settings(name, shared):
         x, y = data["x"], data["y"]
     problem = problem_of(x, y, family="binomial", precision=float)
     certified_fit(x, y, problem=problem, family="binomial")
+
+
+@pytest.mark.parametrize("shape", [(2000, 60), (300, 2000)])
+def test_uncentred_sparse_columns_take_no_more_steps_than_centred_dense_ones(shape):
+    rng = np.random.default_rng(0)
+    x = (rng.random(shape) < 0.4) * 1.0
+    y = rng.logistic(size=len(x)) < x[:, :5].sum(axis=1) - 2
+    works = [certified_fit(z, y * 1.0, family="binomial").work for z in (x, sparse.csc_array(x))]
+    dense, compressed = (work["sweeps"] + work["cg_steps"] for work in works)
+    assert compressed < 1.5 * dense

@@ -10,6 +10,7 @@ namespace {
 
 constexpr Index kScanGroup = 512;  // Columns in a task.
 constexpr Index kFloatTerms = 128;
+constexpr Index kLeastRun = 8;  // Entries of a column that repay the search for a share of rows.
 
 // Calls visit(row, z) for the entries of a column that may not be 0, on rows [first, last).
 template <typename Visit>
@@ -109,8 +110,12 @@ class SparseDesign final : public Design {
   void select(std::vector<Column> columns) override {
     columns_ = std::move(columns);
     starts_.assign(x_.rows + 2, 0);
+    Index entries = x_.rows;
+    for (Index j = 1; j < length(columns_); ++j)
+      entries += SparseColumn(x_, columns_[j].index).count;
+    const Index shares = clip<Index>(entries / (kLeastRun * length(columns_)), 1, team_.size());
     const auto by_shares = [&](const auto& visit) {
-      team_.run_ranges(x_.rows, divide_up(x_.rows, team_.size()), 10 * size().entries,
+      team_.run_ranges(x_.rows, divide_up(x_.rows, shares), 10.0 * entries,
                        [&](Index first, Index last) { for_selected(first, last, visit); });
     };
     by_shares([&](Index /*position*/, Index row, double /*z*/) { ++starts_[row + 2]; });

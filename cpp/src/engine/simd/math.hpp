@@ -11,7 +11,7 @@ namespace lambdapath::engine {
 
 constexpr double kLog2 = 0.6931471805599453;
 
-// e^x = power * (1 + rest), which also gives e^x - 1 to full precision.
+// e^x = power * (1 + rest), kept apart so that a caller can cancel the power exactly.
 struct Exponential {
   double power;
   double rest;

@@ -14,7 +14,7 @@ class Moves {
  public:
   Moves(Model<T>& model, H& hessian) : model_(model), hessian_(hessian) {}
 
-  // Call once for each model. The intercept follows only if it is free, and the only one.
+  // Call once for each model. To `follow`, the intercept must be free, and the only one.
   LAMBDAPATH_FLATTEN void prepare(bool follow) {
     follows_ = follow;
     if (!follow) return;
