@@ -174,6 +174,12 @@ def test_a_fit_imports_no_optional_library():
     assert not {"pandas", "sklearn", "matplotlib", "narwhals", "formulaic", "tqdm"} & {*loaded}
 
 
+def test_importing_defers_scipy_formulas_and_dask():
+    code = "import sys, lambdapath; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"scipy", "lambdapath._design", "lambdapath._dask"} & {*loaded}
+
+
 def test_a_missing_extra_gives_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "tqdm.auto", None)
     with pytest.raises(ImportError, match=r'pip install "\.\[progress\]"'):

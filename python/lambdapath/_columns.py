@@ -10,6 +10,9 @@ from . import _engine
 from ._inputs import Floats, as_integer, as_number, as_vector
 lazy from ._design import Design
 
+# A dataclass evaluates the types of its fields, which would import Design. An alias does not.
+type OptionalDesign = Design | None
+
 _MAX_NAMES_SHOWN = 10
 
 
@@ -18,7 +21,7 @@ class Columns:
     """The columns of a matrix: how many, and the design that names them, if any."""
 
     count: int
-    design: Design | None
+    design: OptionalDesign
 
     def values(self, given: Any, option: str, default: float) -> Floats:
         """Return a vector, or a mapping from some columns to their values, as a vector."""

@@ -19,13 +19,15 @@ from ._inputs import (
 lazy from ._design import Rows
 lazy from ._path import GlmnetPath
 
+type OptionalRows = Rows | None  # As for OptionalDesign, this defers the import.
+
 
 class NewData(NamedTuple):
     """Complete rows and their offset, with the `source` that a design encoded them from."""
 
     x: _engine.Matrix
     offset: Floats | None
-    source: Rows | None
+    source: OptionalRows
 
     def spread(self, results: NDArray[Any]) -> NDArray[Any]:
         """Return a result for each row given, with a gap for each incomplete one."""

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from . import _engine
 from ._coef_table import CoefTable, format_table
+from ._columns import OptionalDesign
 from ._families import as_class_rates, class_index, intercept_shift, inverse_link
 from ._grid import Grid, as_values
 from ._inputs import Floats, Indices, as_choice, as_flag, as_number, is_dask
@@ -18,7 +19,6 @@ from ._new_data import read_new_data
 from ._plots import plot_path
 from ._report import RegressionReport, Report, assess_fit
 lazy from ._dask import predict_chunks
-lazy from ._design import Design
 lazy from ._saving import save
 
 STOP_REASONS = {
@@ -62,7 +62,7 @@ class GlmnetPath:
     null_above: bool
     class_shares: Floats | None
     prevalence: Floats | None
-    design: Design | None
+    design: OptionalDesign
     penalised: Models
     relaxed: Models | None
     has_refit: NDArray[np.bool_] | None

@@ -8,10 +8,9 @@ from typing import Any
 from numpy.typing import NDArray
 
 from . import _engine
-from ._columns import Columns
+from ._columns import Columns, OptionalDesign
 from ._inputs import Floats, Indices
 from ._response import Response
-lazy from ._design import Design
 
 Progress = Callable[[int, int], None] | None
 
@@ -31,7 +30,7 @@ class Problem(ABC):
     classes: NDArray[Any] | None
     needs_offset: bool
     options: dict[str, Any] = field(default_factory=dict)
-    design: Design | None = None
+    design: OptionalDesign = None
     n_dropped: int = 0
 
     @property
