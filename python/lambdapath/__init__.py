@@ -5,12 +5,12 @@ from ._cv import cv_glmnet
 from ._cv_result import GlmnetCV
 from ._engine import ConvergenceError, InputError, SeparationError
 from ._fit import glmnet
-from ._glm import Glm, glm
 from ._imbalance import balanced_weights, downsample
 from ._measures import measures
 from ._path import GlmnetPath
 from ._report import Report, assess
 from ._saving import load
+lazy from ._glm import Glm, glm
 
 __all__ = [
     "ConvergenceError",
