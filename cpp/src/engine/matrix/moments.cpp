@@ -10,7 +10,7 @@ namespace lambdapath::engine {
 namespace {
 
 constexpr Index kGroupColumns = 1024;  // Their sums stay in the first-level cache.
-constexpr Index kSliceRows = 4096;
+constexpr Index kRowsPerPoll = 4096;
 constexpr Index kLeastSlice = 1024;
 constexpr Index kTasks = 32;
 
@@ -105,7 +105,7 @@ GroupSums sum_group(const MatrixView& x, const S* corner, const double* weights,
     double* absolute = sums.absolute.data();
     with_stride(x.column_stride, [&](auto stride) {
       for (Index i = 0; i < rows; ++i) {
-        if (i % kSliceRows == 0) monitor.poll();
+        if (i % kRowsPerPoll == 0) monitor.poll();
         const S* row = corner + i * x.row_stride;
         const double weight = weights[i];
         vector_loop(columns, [&](Index j) {
@@ -115,7 +115,7 @@ GroupSums sum_group(const MatrixView& x, const S* corner, const double* weights,
     });
   } else {
     for (Index j = 0; j < columns; ++j) {
-      if (rows >= kSliceRows) monitor.poll();
+      if (rows >= kRowsPerPoll) monitor.poll();
       with_stride(x.row_stride, [&](auto stride) {
         sum_column(corner + j * x.column_stride, stride, weights, rows, origins[j], sums, j);
       });
@@ -174,9 +174,8 @@ Moments dense_moments(const MatrixView& x, const double* weights, Team& team) {
 // Zero is a safe origin for a column that is zero on half of the weight or more.
 Moments sparse_moments(const MatrixView& x, const double* weights, Team& team) {
   Moments moments(x.columns);
-  team.run(divide_up(x.columns, kGroupColumns), 4.0 * x.entries, [&](Index group, int /*worker*/) {
-    const Index end = std::min(x.columns, (group + 1) * kGroupColumns);
-    for (Index j = group * kGroupColumns; j < end; ++j) {
+  team.run_ranges(x.columns, kGroupColumns, 4.0 * x.entries, [&](Index first, Index last) {
+    for (Index j = first; j < last; ++j) {
       const SparseColumn column(x, j);
       Sums sums;
       double present = 0;

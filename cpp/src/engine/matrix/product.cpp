@@ -23,11 +23,10 @@ void dense_product(const ProductRequest& request, double* out, Team& team) {
 
   constexpr Index task_rows = kBlocksPerTask * kBlockRows;
   const double cycles = static_cast<double>(request.row_count) * m * (1 + width / 16.0);
-  team.run(divide_up(request.row_count, task_rows), cycles, [&](Index task, int /*worker*/) {
-    const Index end = std::min(request.row_count, (task + 1) * task_rows);
+  team.run_ranges(request.row_count, task_rows, cycles, [&](Index begin, Index end) {
     Eigen::ArrayXd square(kSquareSize);
     Buffer<double> links;
-    for (Index first = task * task_rows; first < end; first += kBlockRows) {
+    for (Index first = begin; first < end; first += kBlockRows) {
       const RowBlock rows{first, std::min(kBlockRows, end - first), nullptr, request.rows};
       links.assign(rows.count * width, 0);
       for (Index g = 0; g < length(groups); ++g) {

@@ -141,8 +141,8 @@ class SparseDesign final : public Design {
 
   void scan(const std::vector<Column>& columns, Index /*first*/, Index /*count*/,
             const float* slopes, Index width, float* gradient) override {
-    team_.run(divide_up(x_.columns, kScanGroup), size().scan_cycles, [&](Index g, int /*worker*/) {
-      for (Index j = g * kScanGroup; j < std::min(x_.columns, (g + 1) * kScanGroup); ++j) {
+    team_.run_ranges(x_.columns, kScanGroup, size().scan_cycles, [&](Index first, Index last) {
+      for (Index j = first; j < last; ++j) {
         if (columns[j].inverse_scale == 0) continue;
         for (Index lane = 0; lane < width; lane += kLanes) {
           Lanes<float>::Map(gradient + j * width + lane) +=

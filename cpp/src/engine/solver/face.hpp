@@ -117,7 +117,7 @@ class FaceSolver {
 
   // By the rule of Polak and Ribiere, which restarts by itself when the face changes.
   Line choose_direction(Operator<T>& hessian, Survey& found, Lanes<T>& last_energy) {
-    if constexpr (std::is_same_v<T, double>) {
+    if constexpr (Model<T>::kExact) {
       if (hessian.matrix()) {
         if (stale_factor_) set_zero(direction_, length(direction_));
         found.energy[0] = precondition_exactly(*hessian.matrix());

@@ -63,7 +63,7 @@ class GroupFaceSolver final : private Operator<T> {
       turned_.coordinates[v].above = turned_.coordinates[v].below = move_[v];
     }
     matrix_ = {};
-    if (std::is_same_v<T, double> && hessian_->matrix()) turn_matrix(*hessian_->matrix());
+    if (Model<T>::kExact && hessian_->matrix()) turn_matrix(*hessian_->matrix());
   }
 
   // Members at a limit stay put. The largest of the others becomes the radial axis.
