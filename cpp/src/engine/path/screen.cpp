@@ -43,7 +43,7 @@ Screen::Screen(Problem& problem, Iterate& start)
   }
   problem.select(std::move(chosen), {&start.coefficients});
   start = problem.evaluate(std::move(start.coefficients), 1);
-  start.clone_lane(Wide::Ones(), 0);
+  start.copy_lanes(LaneCopies::all_from(0));
 
   const double noise = Certificate(problem, start, Wide::Zero(), 1).noise[0];
   for (Index j = 0; j < length(problem.terms()); ++j) {

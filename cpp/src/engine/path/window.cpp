@@ -1,7 +1,10 @@
 #include "engine/path/window.hpp"
 
 #include <cmath>
+#include <optional>
+#include <utility>
 
+#include "engine/path/schedule.hpp"
 #include "engine/solver/costs.hpp"
 #include "engine/solver/line_search.hpp"
 #include "engine/solver/newton.hpp"
@@ -15,9 +18,6 @@ constexpr double kStoneSpacing = 0.6;
 constexpr double kStoneTolerance = 0.25;
 constexpr Index kRowsPerColumnToJump = 10;  // With so many rows, Newton's method needs no bridge.
 
-// Of lambda across the window. Further ahead, a lane would overfit a working set that is too small.
-constexpr double kWidestSpan = 7;
-
 // Steps in which the first lane may fail to halve its violation before it is solved exactly.
 constexpr int kPatience = 8;
 constexpr int kPatienceAfterRescue = 2;
@@ -26,12 +26,11 @@ constexpr int kPatienceAfterRescue = 2;
 // times the lanes that wait for it.
 constexpr double kScanWait = 3;
 
-constexpr double kSolvedRate = 0.03;  // The progress credited to a lane that has just converged.
+// After a step has failed, curvature is changing too fast to leave gaps for this many steps.
+constexpr int kCalmSteps = 6;
+constexpr double kLeastTolWithGaps = 3e-5;
 
-struct Target {
-  double lambda;
-  bool reported;
-};
+constexpr double kSolvedRate = 0.03;  // The progress credited to a lane that has just converged.
 
 std::vector<Target> with_stepping_stones(const Problem& problem, const Screen& screen,
                                          const std::vector<double>& lambdas) {
@@ -56,15 +55,15 @@ class Window {
   Window(Problem& problem, Screen& screen, Iterate start, std::vector<Target> targets)
       : problem_(problem),
         screen_(screen),
-        targets_(std::move(targets)),
+        schedule_(std::move(targets)),
         stepper_(quick_stepper(problem)),
         base_(std::move(start)),
         trial_(base_.coefficients) {
-    lambda_.setConstant(targets_.front().lambda);
-    admit();
+    schedule_.plan(gaps_pay(), !screen_.complete());
+    schedule_.refill();
     if (!screen_.complete()) {
-      screen_.aim(lambda_);
-      revise(live_, Wide::Zero(), false);
+      screen_.aim(lambda());
+      revise(schedule_.live(), Wide::Zero(), false);
     }
     certify();
   }
@@ -73,77 +72,86 @@ class Window {
     while (true) {
       step();
       if (stalled()) rescue();
-      const Index ready = leading(converged());
+      const Index ready = schedule_.leading(converged());
       if (ready == 0 || !(screen_.complete() || scan_is_due(ready))) continue;
-      const Index certified = screen_.complete() ? ready : leading(converged() * scan());
-      for (Index count = 0; count < certified; ++count, ++head_) {
-        const int lane = lane_of(head_);
-        const bool go_on = !targets_[head_].reported ||
-                           accept({base_, lane, lambda_[lane], certificate_.kkt[lane]});
-        if (!go_on || head_ + 1 == length(targets_)) {
-          clone_lane(base_.coefficients, Wide{Wide::Ones()}, lane);
+      const Index certified = screen_.complete() ? ready : schedule_.leading(converged() * scan());
+      for (Index count = 0; count < certified; ++count) {
+        const int lane = schedule_.head();
+        const bool go_on = schedule_.reported()[lane] == 0 ||
+                           accept({base_, lane, lambda()[lane], certificate_.kkt[lane]});
+        if (!go_on || !schedule_.advance()) {
+          LaneCopies::all_from(lane).apply(base_.coefficients);
           return std::move(base_.coefficients);
         }
+        just_rescued_ = std::exchange(head_rescued_, false);
       }
       slide(certified);
     }
   }
 
  private:
-  static int lane_of(Index target) { return static_cast<int>(target % kLanes); }
+  // Starts for the lanes that have just filled gaps. Their gradients are only interpolated.
+  struct Guess {
+    Iterate start;  // As base_ in the other lanes.
+    Wide kkt;       // That of their neighbours, and 0 in the other lanes.
+  };
 
-  Wide converged() const {
-    return live_ * exact_ * (certificate_.kkt <= tolerance_).cast<double>();
+  const Wide& lambda() const { return schedule_.lambda(); }
+
+  Wide unsolved() const {
+    const Wide tolerance = ((1 - schedule_.reported()) * kStoneTolerance).max(problem_.options.tol);
+    return schedule_.live() * (1 - (certificate_.kkt <= tolerance).cast<double>());
   }
+  Wide converged() const { return (schedule_.live() - unsolved()) * exact_; }
 
-  // How many lanes in a row, from the head, have a flag that is not 0.
-  Index leading(const Wide& flags) const {
-    Index count = 0;
-    while (head_ + count < end_ && flags[lane_of(head_ + count)] != 0) ++count;
-    return count;
-  }
+  void certify() { certificate_ = Certificate(problem_, base_, lambda(), problem_.options.tol); }
 
-  void certify() { certificate_ = Certificate(problem_, base_, lambda_, problem_.options.tol); }
-
-  // One outer step in every lane that needs it. A lane whose last step failed tries a shorter one.
+  // One outer step in every lane that needs it. A lane whose last step failed tries a shorter one,
+  // unless that step began at a guess, and so may not have been downhill.
   void step() {
-    const Wide unsolved = live_ * (certificate_.kkt > tolerance_).cast<double>();
-    const Wide moving = unsolved * (1 - retrying_);
-    Table<double> proposal = base_.coefficients;
+    const std::optional<Guess> guess = std::exchange(guess_, std::nullopt);
+    const Iterate& start = guess ? guess->start : base_;
+    const Wide live = schedule_.live(), open = unsolved(), moving = open * (1 - retrying_);
+    Wide before = certificate_.kkt;
+    if (guess) blend(before, guess->kkt, guess->kkt);
+    Table<double> proposal;
     if (any_nonzero(moving)) {
-      proposal =
-          stepper_->propose(base_, certificate_, lambda_, moving, lane_of((head_ + end_) / 2));
+      proposal = stepper_->propose(start, certificate_, lambda(), (moving != 0).select(before, 0.0),
+                                   schedule_.middle(moving));
       cycles_since_scan_ += stepper_->cycles;
+    } else {
+      proposal = base_.coefficients;
     }
     for (Index v = 0; any_nonzero(retrying_) && v < length(proposal); ++v)
       blend(proposal[v], retrying_, trial_[v]);
-    const bool upper_half = (live_.tail<kLanes - kHalfLanes>() != 0).any();
+    const bool upper_half = (live.tail<kLanes - kHalfLanes>() != 0).any();
     Iterate next = stepper_->evaluate(std::move(proposal), upper_half ? kLanes : kHalfLanes, base_);
     cycles_since_scan_ += Costs(problem_).pass;
-    next.take(1 - live_, base_);
+    if (!(live != 0).all()) next.take(1 - live, base_);
 
     const Wide share =
-        (unsolved != 0).select(step_share(problem_, base_, certificate_, next, lambda_), 1.0);
-    retrying_ = (share < 1).cast<double>();
-    if (any_nonzero(retrying_)) stepper_->forget_evaluation();
-    exact_ = exact_.max(live_ - retrying_);
-    stepper_->observe(base_, next);
-    base_.take(1 - retrying_, next);
+        (open != 0).select(step_share(problem_, base_, certificate_, next, lambda()), 1.0);
+    const Wide failed = (share < 1).cast<double>();
+    retrying_ = guess ? (guess->kkt == 0).select(failed, 0.0) : failed;
+    calm_steps_ = any_nonzero(failed) ? 0 : calm_steps_ + 1;
+    if (any_nonzero(failed)) stepper_->forget_evaluation();
+    exact_ = exact_.max(live - failed);
+    stepper_->observe(start, next);
+    base_.take(1 - failed, next);
     trial_ = partial_step(base_.coefficients, std::move(next.coefficients), share);
 
-    const Wide before = certificate_.kkt;
     certify();
-    const Wide counted = unsolved * (certificate_.kkt > tolerance_).cast<double>();
+    const Wide counted = open * unsolved();
     if (any_nonzero(counted)) {
       const Wide rates =
           (counted != 0).select((certificate_.kkt / before).min(1.0).log(), std::log(kSolvedRate));
-      stepper_->observe_progress(std::exp((rates * unsolved).sum() / unsolved.sum()));
+      stepper_->observe_progress(std::exp((rates * open).sum() / open.sum()));
     }
   }
 
   bool stalled() {
-    const double kkt = certificate_.kkt[lane_of(head_)];
-    if (kkt < best_kkt_ / 2 || converged()[lane_of(head_)] != 0) {
+    const double kkt = certificate_.kkt[schedule_.head()];
+    if (kkt < best_kkt_ / 2 || converged()[schedule_.head()] != 0) {
       best_kkt_ = kkt;
       fruitless_steps_ = 0;
     }
@@ -153,16 +161,16 @@ class Window {
   // Solves the head exactly, and restarts the unsolved lanes from it.
   void rescue() {
     ++problem_.work.rescues;
-    const int lane = lane_of(head_);
+    const int lane = schedule_.head();
     Table<double> start = base_.coefficients;
-    clone_lane(start, Wide{Wide::Ones()}, lane);
-    const Wide restarted = live_ - converged();
+    LaneCopies::all_from(lane).apply(start);
+    const Wide restarted = schedule_.live() - converged();
     base_.take(restarted,
-               solve_exactly(problem_, std::move(start), lambda_[lane], problem_.options.tol));
+               solve_exactly(problem_, std::move(start), lambda()[lane], problem_.options.tol));
     exact_ = exact_.max(restarted);
     stepper_->forget_evaluation();
     retrying_.setZero();
-    rescued_ = head_;
+    head_rescued_ = true;
     certify();
   }
 
@@ -170,91 +178,100 @@ class Window {
   bool scan_is_due(Index ready) const {
     const Costs costs(problem_);
     const double cycles = costs.scan + (costs.prefer_gram() ? costs.gram : costs.pass);
-    return head_ + ready == end_ ||
+    return ready == schedule_.leading(schedule_.live()) ||
            cycles_since_scan_ * static_cast<double>(ready) >= kScanWait * cycles;
   }
 
   // Returns 1 for the lanes that need no column outside the working set, or as stones, hardly any.
   Wide scan() {
     cycles_since_scan_ = 0;
-    screen_.scan(base_, lambda_);
-    return screen_.clean_lanes(lambda_ * (1 + (1 - reported_) * kStoneTolerance));
+    screen_.scan(base_, lambda());
+    return screen_.clean_lanes(lambda() * (1 + (1 - schedule_.reported()) * kStoneTolerance));
+  }
+
+  // A guess saves the first few steps of a lane. That is nothing where a pass is dear and one step
+  // is enough, and too little where tol needs many more.
+  bool gaps_pay() const {
+    if (problem_.family.is_quadratic() && screen_.complete()) return false;
+    return calm_steps_ >= kCalmSteps && problem_.options.tol >= kLeastTolWithGaps;
   }
 
   // Refills the lanes that the head has just left.
   void slide(Index left) {
+    const double least = schedule_.plan(gaps_pay(), !screen_.complete());
     if (!screen_.complete()) {
-      Wide lookahead = Wide::Zero();
-      for (Index target = head_; target < end_; ++target) lookahead[lane_of(target)] = 1;
-      const Wide urgent = lookahead * converged();
-      const Index last = next_end() - 1;
-      lookahead[lane_of(end_ - 1)] = targets_[end_ - 1].lambda / targets_[last].lambda;
-      revise(lookahead, urgent, left > 0);
+      Wide lookahead = schedule_.live();
+      lookahead[schedule_.last()] = lambda()[schedule_.last()] / least;
+      revise(lookahead, converged(), left > 0);
     }
-    just_rescued_ = rescued_ >= head_ - 1;
+    just_rescued_ |= head_rescued_;
     best_kkt_ = kInfinity;
     fruitless_steps_ = 0;
-    admit();
-    certify();
+    refill(schedule_.refill());
   }
 
   void revise(const Wide& lookahead, const Wide& urgent, bool may_drop) {
-    if (!screen_.revise(lambda_, lookahead, urgent, may_drop, base_, trial_)) return;
+    if (!screen_.revise(lambda(), lookahead, urgent, may_drop, base_, trial_)) return;
     stepper_->reset();
     exact_.setZero();
   }
 
-  Index next_end() const {
-    Index end = std::min(head_ + kLanes, length(targets_));
-    while (!screen_.complete() && targets_[end - 1].lambda * kWidestSpan < targets_[head_].lambda)
-      --end;
-    return end;
+  // Idle lanes are copies too, which keeps them from holding idle columns in the working set.
+  void refill(const Refill& refill) {
+    if (!refill.means.empty()) guess_ = Guess{base_, Wide::Zero()};
+    const Wide kkt = certificate_.kkt;
+    base_.copy_lanes(refill.copies);
+    stepper_->copy_lanes(refill.copies);
+    refill.copies.apply(exact_);
+    retrying_ *= 1 - refill.fresh;
+    certify();
+    if (!guess_) return;
+    std::vector<LaneMean> means;
+    const Wide open = unsolved();
+    for (const LaneMean& mean : refill.means) {
+      if (open[mean.lane] == 0) continue;
+      means.push_back(mean);
+      guess_->kkt[mean.lane] =
+          std::max({kkt[mean.sources[0]], kkt[mean.sources[1]], problem_.options.tol});
+    }
+    guess_->start = interpolated(std::move(guess_->start), means);
   }
 
-  // New lanes start as copies of the last one. So do lanes with no target left, which keeps them
-  // from holding idle columns in the working set.
-  void admit() {
-    const int source = lane_of(std::max<Index>(end_ - 1, 0));
-    Wide fresh = Wide::Ones();
-    for (Index target = head_; target < end_; ++target) fresh[lane_of(target)] = 0;
-    live_ = 1 - fresh;
-    for (const Index end = next_end(); end_ < end; ++end_) {
-      const int lane = lane_of(end_);
-      live_[lane] = 1;
-      lambda_[lane] = targets_[end_].lambda;
-      reported_[lane] = targets_[end_].reported;
-      tolerance_[lane] =
-          std::max(problem_.options.tol, targets_[end_].reported ? 0 : kStoneTolerance);
-    }
-    base_.clone_lane(fresh, source);
-    stepper_->clone_lane(fresh, source);
-    clone_lane(exact_, fresh, source);
-    retrying_ *= 1 - fresh;
+  // base_, but with these means of the lanes of `known`, held within the limits.
+  Iterate interpolated(Iterate known, const std::vector<LaneMean>& means) const {
+    static_cast<Totals&>(known) = base_;
+    problem_.for_terms(100, [&](Index j, const Term& term) {
+      for (Index v = j * problem_.classes; v < (j + 1) * problem_.classes; ++v) {
+        const Wide b = std::exchange(known.coefficients[v], base_.coefficients[v]);
+        const Wide gradient = std::exchange(known.gradient[v], base_.gradient[v]);
+        for (const LaneMean& mean : means) {
+          known.coefficients[v][mean.lane] = clip(mean.of(b), term.lower, term.upper);
+          known.gradient[v][mean.lane] = mean.of(gradient);
+        }
+      }
+    });
+    return known;
   }
 
   Problem& problem_;
   Screen& screen_;
-  std::vector<Target> targets_;
+  Schedule schedule_;
   std::unique_ptr<QuickStepper> stepper_;
 
-  Index head_ = 0;  // The window holds targets [head_, end_), each in lane_of(target).
-  Index end_ = 0;
-  Wide lambda_;
-  Wide tolerance_ = Wide::Zero();
-  Wide live_ = Wide::Zero();
-  Wide reported_ = Wide::Zero();
   Wide exact_ = Wide::Ones();     // Whether all of the lane's gradients are.
   Wide retrying_ = Wide::Zero();  // Whether trial_ holds a shortened step.
 
   Iterate base_;  // The best point of each lane.
   Table<double> trial_;
   Certificate certificate_;  // Of base_.
+  std::optional<Guess> guess_;
 
+  int calm_steps_ = kCalmSteps;  // Since one failed in any lane.
   double cycles_since_scan_ = 0;
   double best_kkt_ = kInfinity;
   int fruitless_steps_ = 0;
-  Index rescued_ = -2;
-  bool just_rescued_ = false;
+  bool head_rescued_ = false;
+  bool just_rescued_ = false;  // The head, or the target before it.
 };
 
 }  // namespace

@@ -125,16 +125,6 @@ EIGEN_ALWAYS_INLINE void blend(Lanes<T>& target, const Lanes<T>& chosen, const L
   });
 }
 
-// Copies lane `source` over the chosen lanes.
-template <typename T>
-void clone_lane(Lanes<T>& lanes, const Lanes<T>& chosen, int source) {
-  blend<T>(lanes, chosen, Lanes<T>::Constant(lanes[source]));
-}
-template <typename T>
-LAMBDAPATH_FLATTEN void clone_lane(Table<T>& table, const Lanes<T>& chosen, int source) {
-  for (Lanes<T>& lanes : table) clone_lane(lanes, chosen, source);
-}
-
 inline Table<double> difference(Table<double> to, const Table<double>& from) {
   for (Index v = 0; v < length(to); ++v) to[v] -= from[v];
   return to;

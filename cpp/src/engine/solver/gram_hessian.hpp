@@ -6,6 +6,7 @@
 #include <array>
 #include <deque>
 
+#include "engine/simd/lane_sources.hpp"
 #include "engine/solver/hessian.hpp"
 #include "threads/team.hpp"
 
@@ -26,11 +27,10 @@ class GramHessian final : public Hessian<T> {
     secants_.push_back({std::move(step), std::move(response), {}});
   }
 
-  void clone_lane(const Lanes<T>& chosen, int source) {
+  void copy_lanes(const LaneCopies& copies) {
     for (Secant& secant : secants_) {
-      for (Table<T>* table : {&secant.step, &secant.response, &secant.predicted}) {
-        engine::clone_lane(*table, chosen, source);
-      }
+      for (Table<T>* table : {&secant.step, &secant.response, &secant.predicted})
+        copies.apply(*table);
     }
   }
 

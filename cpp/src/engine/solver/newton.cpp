@@ -19,15 +19,15 @@ Newton::Newton(Problem& problem, Table<double> start, double lambda, double tol)
   // Lane 1 tries 0. A start that is much worse may lie so far out that each step gains little.
   for (Wide& b : start) b[1] = 0;
   Iterate first = problem.evaluate(std::move(start), 2);
-  if (2 * first.loss[1] < first.loss[0]) first.clone_lane(Wide::Ones(), 1);
+  if (2 * first.loss[1] < first.loss[0]) first.copy_lanes(LaneCopies::all_from(1));
   move_to(std::move(first));
 }
 
-Table<double> Newton::propose() {
+Table<double> Newton::propose(Curvature curvature) {
   if (++steps_ > kMostSteps) give_up();
-  Wide lane_zero = Wide::Zero();
-  lane_zero[0] = 1;
-  return stepper_->propose(at_, certificate_, lambda_, lane_zero, 0);
+  Proposal proposal = stepper_->propose(at_, certificate_, lambda_, curvature);
+  trusted_ = proposal.trusted[0];
+  return std::move(proposal.coefficients);
 }
 
 void Newton::advance_towards(Table<double> coefficients) {
@@ -46,14 +46,10 @@ void Newton::advance_towards(Table<double> coefficients) {
 // A step that the trust radius has cut short is nearly all in one flat direction, and would leave
 // the others where they are. Levenberg's damping holds back the flat ones alone.
 void Newton::advance(Table<double> proposal) {
-  if (trusted() < kLeastTrusted) {
-    stepper_->damped = stepper_->may_keep_curvature = true;
-    proposal = propose();
-    stepper_->damped = false;
-  }
+  if (trusted() < kLeastTrusted) proposal = propose(Curvature::damped);
   const double before = certificate_.kkt[0];
   advance_towards(std::move(proposal));
-  stepper_->may_keep_curvature = certificate_.kkt[0] < kSettledRate * before;
+  curvature_ = certificate_.kkt[0] < kSettledRate * before ? Curvature::kept : Curvature::fresh;
 }
 
 Iterate Newton::finish() {
@@ -92,7 +88,7 @@ Iterate Newton::stretched(Iterate trial) {
 
 void Newton::move_to(Iterate point) {
   at_ = std::move(point);
-  at_.clone_lane(Wide::Ones(), 0);
+  at_.copy_lanes(LaneCopies::all_from(0));
   certificate_ = Certificate(problem_, at_, lambda_, tol_);
 }
 

@@ -13,10 +13,10 @@ class Newton {
   bool converged() const { return certificate_.kkt[0] <= tol_; }
   const Iterate& at() const { return at_; }
 
-  Table<double> propose();
+  Table<double> propose() { return propose(curvature_); }
 
   // The share of Newton's step that the last proposal took.
-  double trusted() const { return stepper_->trusted[0]; }
+  double trusted() const { return trusted_; }
 
   // Moves as far towards `coefficients` as lowers the objective.
   void advance_towards(Table<double> coefficients);
@@ -31,6 +31,7 @@ class Newton {
   Iterate polish();
 
  private:
+  Table<double> propose(Curvature curvature);
   Iterate stretched(Iterate trial);
   void move_to(Iterate point);
   [[noreturn]] void give_up() const;
@@ -38,9 +39,11 @@ class Newton {
   Problem& problem_;
   Wide lambda_;
   double tol_;
-  std::unique_ptr<Stepper> stepper_;
+  std::unique_ptr<ExactStepper> stepper_;
   Iterate at_;
   Certificate certificate_;
+  Curvature curvature_ = Curvature::fresh;  // For the next step.
+  double trusted_ = 1;
   int steps_ = 0;
 };
 

@@ -17,10 +17,9 @@ LAMBDAPATH_FLATTEN void Iterate::take(const Wide& chosen, const Iterate& other) 
   blend(residual, chosen, other.residual);
 }
 
-void Iterate::clone_lane(const Wide& chosen, int source) {
-  for (Table<double>* table : {&coefficients, &gradient})
-    engine::clone_lane(*table, chosen, source);
-  for (Wide* total : {&loss, &curvature, &residual}) engine::clone_lane(*total, chosen, source);
+void Iterate::copy_lanes(const LaneCopies& copies) {
+  for (Table<double>* table : {&coefficients, &gradient}) copies.apply(*table);
+  for (Wide* total : {&loss, &curvature, &residual}) copies.apply(*total);
 }
 
 Problem::Problem(Data& data, const Options& options, Team& team)

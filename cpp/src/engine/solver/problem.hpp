@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/data/data.hpp"
+#include "engine/simd/lane_sources.hpp"
 #include "lambdapath/path.hpp"
 
 namespace lambdapath::engine {
@@ -34,7 +35,7 @@ struct Iterate : Evaluation {
 
   // Overwrites the chosen lanes with those of `other`.
   void take(const Wide& chosen, const Iterate& other);
-  void clone_lane(const Wide& chosen, int source);
+  void copy_lanes(const LaneCopies& copies);
 };
 
 class Problem {

@@ -85,18 +85,17 @@ class ModelStepper : public Interface {
   }
 
   // The model's solution, held within the trust radius.
-  LAMBDAPATH_FLATTEN Table<double> finish(const Iterate& at, const Wide& lambda,
-                                          const Wide& moving) {
+  LAMBDAPATH_FLATTEN Proposal finish(const Iterate& at, const Wide& lambda, const Wide& target) {
     Table<double> trial = model_.solution(problem_, at.coefficients);
-    if (problem_.classes > 1) centre_classes(problem_, lambda, moving, trial);
-    if (problem_.family.is_quadratic()) return trial;
+    if (problem_.classes > 1) centre_classes(problem_, lambda, (target > 0).cast<double>(), trial);
+    if (problem_.family.is_quadratic()) return {std::move(trial), Wide::Ones()};
     const Wide radius = trust_radius(at);
     Wide distance = Wide::Zero();
     for (Index v = 0; v < length(trial); ++v)
       distance = distance.max((trial[v] - at.coefficients[v]).abs());
-    const Wide& trusted = this->trusted = radius / distance.max(radius);
-    if ((trusted == 1).all()) return trial;
-    return partial_step(at.coefficients, std::move(trial), trusted);
+    const Wide trusted = radius / distance.max(radius);
+    if (!(trusted == 1).all()) trial = partial_step(at.coefficients, std::move(trial), trusted);
+    return {std::move(trial), trusted};
   }
 
   Problem& problem_;
@@ -113,7 +112,7 @@ class Quick final : public ModelStepper<float, QuickStepper> {
   explicit Quick(Problem& problem) : ModelStepper(problem) {}
 
   Table<double> propose(const Iterate& at, const Certificate& certificate, const Wide& lambda,
-                        const Wide& moving, int typical) override {
+                        const Wide& kkt, int typical) override {
     const Costs costs(problem_);
     const double step_cycles = costs.prefer_gram() ? costs.gram_step : costs.factored_step;
     cycles = costs.prefer_gram() ? 0 : costs.factored_step;
@@ -123,13 +122,12 @@ class Quick final : public ModelStepper<float, QuickStepper> {
     const double forcing = clip(step_cycles / costs.pass, 0.003, 0.1);
     const auto budget = static_cast<Index>(clip(8 * costs.pass / step_cycles, 80.0, 1000.0));
     const Wide target =
-        (moving != 0)
-            .select((forcing * certificate.kkt).max(kToleranceShare * problem_.options.tol), 0.0);
+        (kkt != 0).select((forcing * kkt).max(kToleranceShare * problem_.options.tol), 0.0);
     model_.assign(problem_, at, certificate, lambda, target, hessian.diagonal);
     cycles += step_cycles * static_cast<double>(descend(hessian, budget));
     good_rate_ = std::max(kFreshRate, forcing);
     last_cycles_ = cycles + costs.pass;
-    return finish(at, lambda, moving);
+    return finish(at, lambda, target).coefficients;
   }
 
   // The next proposal starts from here in every lane that it moves, so the factors serve it.
@@ -174,12 +172,12 @@ class Quick final : public ModelStepper<float, QuickStepper> {
     wasted_ += last_cycles_ * clip(1 - std::log(rate) / std::log(good_rate_), 0.0, 1.0);
   }
 
-  void clone_lane(const Wide& chosen, int source) override {
-    if (has_gram_) gram_.clone_lane(chosen.cast<float>(), source);
+  void copy_lanes(const LaneCopies& copies) override {
+    if (has_gram_) gram_.copy_lanes(copies);
     if (!any_nonzero(kept_unit_)) return;
-    engine::clone_lane(kept_unit_, chosen, source);
+    copies.apply(kept_unit_);
     for (Table<float>* table : {&factored_.factors.curvature, &factored_.factors.coupling})
-      engine::clone_lane<float>(*table, chosen.cast<float>(), source);
+      copies.apply(*table);
   }
 
  private:
@@ -200,26 +198,28 @@ class Quick final : public ModelStepper<float, QuickStepper> {
   double good_rate_ = kFreshRate;
 };
 
-class Exact final : public ModelStepper<double, Stepper> {
+class Exact final : public ModelStepper<double, ExactStepper> {
  public:
   explicit Exact(Problem& problem) : ModelStepper(problem) {}
 
-  Table<double> propose(const Iterate& at, const Certificate& certificate, const Wide& lambda,
-                        const Wide& moving, int /*typical*/) override {
+  Proposal propose(const Iterate& at, const Certificate& certificate, const Wide& lambda,
+                   Curvature curvature) override {
     const bool stored = Costs(problem_).gram_fits;
-    if (stored && !(has_gram_ && (may_keep_curvature || problem_.family.is_quadratic()))) {
+    if (stored &&
+        !(has_gram_ && (curvature != Curvature::fresh || problem_.family.is_quadratic()))) {
       build_gram(at, 0);
       gram_.prepare();
       has_gram_ = true;
     }
     Hessian<double>& hessian = stored ? gram_ : factored_at(at);
-    const Wide target = (moving != 0).select((kForcing * certificate.kkt).max(1e-300), 0.0);
+    Wide target = Wide::Zero();
+    target[0] = std::max(kForcing * certificate.kkt[0], 1e-300);
     model_.assign(problem_, at, certificate, lambda, target, hessian.diagonal);
-    if (this->damped)
+    if (curvature == Curvature::damped)
       model_.damp(violation_above(target, certificate) / trust_radius(at) /
                   Model<double>::curvature_unit(at));
     descend(hessian, kBudget);
-    return finish(at, lambda, moving);
+    return finish(at, lambda, target);
   }
 
  private:
@@ -245,7 +245,7 @@ std::unique_ptr<QuickStepper> quick_stepper(Problem& problem) {
   return std::make_unique<Quick>(problem);
 }
 
-std::unique_ptr<Stepper> exact_stepper(Problem& problem) {
+std::unique_ptr<ExactStepper> exact_stepper(Problem& problem) {
   return std::make_unique<Exact>(problem);
 }
 

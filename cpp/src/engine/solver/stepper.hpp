@@ -7,24 +7,16 @@
 
 namespace lambdapath::engine {
 
-class Stepper {
- public:
-  virtual ~Stepper() = default;
-
-  // Proposes coefficients for the lanes where `moving` is not 0. `typical` is the lane whose
-  // curvature suits the others best.
-  virtual Table<double> propose(const Iterate& at, const Certificate& certificate,
-                                const Wide& lambda, const Wide& moving, int typical) = 0;
-
-  // Whether the last Gram matrix is good enough for the next step.
-  bool may_keep_curvature = false;
-  bool damped = false;  // Whether curvature is added to keep the step near the trust radius.
-  Wide trusted = Wide::Ones();  // The share of the model's step that the last proposal took.
-};
-
 // In single precision, for many lanes at once. It carries curvature from one step to the next.
-class QuickStepper : public Stepper {
+class QuickStepper {
  public:
+  virtual ~QuickStepper() = default;
+
+  // Proposes coefficients that should lower each lane's `kkt` by a good factor. Lanes where it is 0
+  // stay put. `typical` is the lane whose curvature suits the others best.
+  virtual Table<double> propose(const Iterate& at, const Certificate& certificate,
+                                const Wide& lambda, const Wide& kkt, int typical) = 0;
+
   // As Problem::evaluate, for a step that starts at `from`.
   virtual Iterate evaluate(Table<double> proposal, int lanes, const Iterate& from) = 0;
 
@@ -40,14 +32,32 @@ class QuickStepper : public Stepper {
   // Learns by what factor the last step lowered the violations.
   virtual void observe_progress(double rate) = 0;
 
-  virtual void clone_lane(const Wide& chosen, int source) = 0;
+  virtual void copy_lanes(const LaneCopies& copies) = 0;
 
   double cycles = 0;  // Spent by the last proposal, by the cost model.
 };
 
-std::unique_ptr<QuickStepper> quick_stepper(Problem& problem);
+enum class Curvature {
+  fresh,
+  kept,    // That of the last step, if it was stored.
+  damped,  // The same, with enough added to keep the step near the trust radius.
+};
+
+struct Proposal {
+  Table<double> coefficients;
+  Wide trusted;  // The share of the model's step that the trust radius allowed.
+};
 
 // Newton's step in double precision, for lane 0.
-std::unique_ptr<Stepper> exact_stepper(Problem& problem);
+class ExactStepper {
+ public:
+  virtual ~ExactStepper() = default;
+
+  virtual Proposal propose(const Iterate& at, const Certificate& certificate, const Wide& lambda,
+                           Curvature curvature) = 0;
+};
+
+std::unique_ptr<QuickStepper> quick_stepper(Problem& problem);
+std::unique_ptr<ExactStepper> exact_stepper(Problem& problem);
 
 }  // namespace lambdapath::engine
