@@ -40,7 +40,8 @@ struct Evaluation : Totals {
   Table<double> gradient;  // Of the loss, for the variables of the selected columns.
 };
 
-// Gradients for the variables of all p columns, in units that the caller chose for each lane.
+// Gradients for the variables of all p columns, in units that the caller chose for each lane. Those
+// of the selected columns may be missing.
 struct Scan {
   Table<float> gradient;
   Wide error = Wide::Zero();  // A bound on the rounding error of every entry.

@@ -19,9 +19,13 @@ struct Weights {
     const double origin = value_at(heaviest);
     double plain = 0;
     bool constant = true;
-    for (Index i = 0; i < length(shares); ++i) {
-      plain += shares[i] * value_at(i);
-      constant &= shares[i] == 0 || value_at(i) == origin;
+    for (Index first = 0; first < length(shares); first += kBlockRows) {
+      double part = 0;  // One long sum would leave the null model short of its tolerance.
+      for (Index i = first; i < std::min(first + kBlockRows, length(shares)); ++i) {
+        part += shares[i] * value_at(i);
+        constant &= shares[i] == 0 || value_at(i) == origin;
+      }
+      plain += part;
     }
     return constant ? origin : plain;
   }

@@ -34,10 +34,10 @@ class Binomial final : public Univariate<BinomialRow> {
     return {std::log(means.y[0]) - std::log(means.complement[0])};
   }
 
-  // Two loops are quicker than one, because a processor overlaps only short iterations.
+  // Three loops are quicker than one, because a processor overlaps only short iterations.
   void evaluate(const ResponseRows& rows, const RowTerms& terms, Totals& totals) const override {
-    totals.loss += terms.width == kLanes ? to_odds<kLanes>(rows, terms.eta)
-                                         : to_odds<kHalfLanes>(rows, terms.eta);
+    totals.loss +=
+        terms.width == kLanes ? to_odds<kLanes>(rows, terms) : to_odds<kHalfLanes>(rows, terms);
     Univariate::evaluate(rows, terms, totals);
   }
 
@@ -52,32 +52,53 @@ class Binomial final : public Univariate<BinomialRow> {
  private:
   // Replaces eta by the signed odds, and returns the loss.
   template <int Width>
-  LAMBDAPATH_FLATTEN static Wide to_odds(const ResponseRows& rows, double* eta) {
+  LAMBDAPATH_FLATTEN static Wide to_odds(const ResponseRows& rows, const RowTerms& terms) {
+    const Wide linear_loss = reduce<Width>(rows, terms);
     // Rows of one weight share a logarithm: `product` is that of their 1 + odds, less 1.
     Wide loss = Wide::Zero(), product = Wide::Zero();
-    double product_weight = 0, entropy = 0;
+    double product_weight = 0;
     const auto take_logarithm = [&] {
       vector_loop(Width, [&](Index l) {
         loss[l] += product_weight * one_plus(product[l]).log;
         product[l] = 0;
       });
     };
-    for (Index i = 0; i < rows.count; ++i, eta += Width) {
-      const double weight = rows.weights[i], y = rows.y[i], fixed = rows.fixed(i, 0);
+    for (Index i = 0; i < rows.count; ++i) {
+      const double weight = rows.weights[i];
       if (weight == 0) continue;
       if (weight != product_weight) take_logarithm();
       product_weight = weight;
-      if (y * (1 - y) > 0) entropy -= weight * (y * std::log(y) + (1 - y) * std::log1p(-y));
-      const double if_above = weight * (1 - y), if_below = weight * y;
+      double* eta = terms.eta + i * Width;
+      const double* r = terms.curvature + i * Width;
       vector_loop(Width, [&](Index l) {
-        const double link = eta[l] + fixed, size = std::abs(link),
-                     odds = exponential(-size).value();
-        eta[l] = std::copysign(odds, link);
-        loss[l] += (link > 0 ? if_above : if_below) * size;
+        const double odds = std::abs(eta[l] = exponential({eta[l], r[l]}).value());
         product[l] += odds + odds * product[l];
       });
     }
     take_logarithm();
+    return linear_loss + loss;
+  }
+
+  // Leaves the Reduced form of the odds in eta, with the sign of the link, and in the curvature.
+  // Returns the loss apart from log(1 + odds).
+  template <int Width>
+  static Wide reduce(const ResponseRows& rows, const RowTerms& terms) {
+    Wide loss = Wide::Zero();
+    double entropy = 0;
+    for (Index i = 0; i < rows.count; ++i) {
+      const double weight = rows.weights[i], y = rows.y[i], fixed = rows.fixed(i, 0);
+      if (weight == 0) continue;
+      if (y * (1 - y) > 0) entropy -= weight * (y * std::log(y) + (1 - y) * std::log1p(-y));
+      const double if_above = weight * (1 - y), if_below = -weight * y;
+      double *eta = terms.eta + i * Width, *r = terms.curvature + i * Width;
+      vector_loop(Width, [&](Index l) {
+        const double link = eta[l] + fixed;
+        const Reduced odds = reduced(-std::abs(link));
+        eta[l] = std::copysign(odds.power, link);
+        r[l] = odds.r;
+        loss[l] += greater(if_above * link, if_below * link);
+      });
+    }
     return loss - entropy;
   }
 };

@@ -128,7 +128,7 @@ class Design {
   virtual Tile& tile(Index block, int worker) = 0;
 
   // gradient += Z' slopes for all p `columns`, on rows [first, first + count), in single precision.
-  // A scan takes the rows scan_height() at a time.
+  // It may pass over the selected columns. A scan takes the rows scan_height() at a time.
   virtual void scan(const std::vector<Column>& columns, Index first, Index count,
                     const float* slopes, Index width, float* gradient) = 0;
   virtual Index scan_height() const = 0;

@@ -142,8 +142,13 @@ class SparseDesign final : public Design {
   void scan(const std::vector<Column>& columns, Index /*first*/, Index /*count*/,
             const float* slopes, Index width, float* gradient) override {
     team_.run_ranges(x_.columns, kScanGroup, size().scan_cycles, [&](Index first, Index last) {
+      auto selected =
+          std::partition_point(columns_.begin(), columns_.end(),
+                               [&](const Column& column) { return column.index < first; });
       for (Index j = first; j < last; ++j) {
-        if (columns[j].inverse_scale == 0) continue;
+        const bool inside = selected != columns_.end() && selected->index == j;
+        selected += inside;
+        if (inside || columns[j].inverse_scale == 0) continue;
         for (Index lane = 0; lane < width; lane += kLanes) {
           Lanes<float>::Map(gradient + j * width + lane) +=
               scan_column(columns[j], {slopes + lane, width});

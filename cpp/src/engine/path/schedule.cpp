@@ -12,7 +12,7 @@ namespace {
 constexpr double kWidestSpan = 7;
 
 // Targets from the head that all have lanes. The other lanes take every third target after them.
-constexpr Index kConsecutive = 11;
+constexpr Index kConsecutive = 12;
 constexpr Index kStride = 3;
 
 constexpr double kLeastSpacing =

@@ -73,6 +73,13 @@ void Screen::scan_gradients(const Iterate& at) {
   problem_.data.scan(at.coefficients, unit_, scan_);
   intercept_gradient_.resize(problem_.classes);
   for (Index k = 0; k < problem_.classes; ++k) intercept_gradient_[k] = at.gradient[k] / unit_;
+  const Wide per_unit = unit_.inverse();
+  problem_.for_terms(20, [&](Index j, const Term& term) {
+    for (Index k = 0; j > 0 && k < problem_.classes; ++k) {
+      scan_.gradient[term.column * problem_.classes + k] =
+          converted<float, double>(at.gradient[j * problem_.classes + k] * per_unit);
+    }
+  });
 }
 
 EIGEN_ALWAYS_INLINE Wide Screen::pull(Index column, bool within_limits) const {

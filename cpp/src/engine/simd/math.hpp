@@ -22,17 +22,29 @@ struct Exponential {
 // x is first clipped to +-kLargestExponent, which keeps weighted sums of results normal numbers.
 constexpr double kLargestExponent = 600;
 
-EIGEN_ALWAYS_INLINE Exponential exponential(double x) {
+// e^x = power * e^r, where |r| <= log(2) / 2.
+struct Reduced {
+  double power;
+  double r;
+};
+
+EIGEN_ALWAYS_INLINE Reduced reduced(double x) {
   using Eigen::numext::bit_cast;
-  constexpr double rounder = 0x1.8p52;  // Adding it leaves the nearest integer in the low bits.
+  // Adding it leaves the nearest integer in the low bits, with the bias of a double's exponent.
+  constexpr double rounder = 0x1.8p52 + 1023;
   constexpr double log2_high = 0x1.62e42fee00000p-1, log2_low = 0x1.a39ef35793c76p-33;
   x = std::copysign(lesser(std::abs(x), kLargestExponent), x);  // GCC makes more work of `clip`.
 
   const double rounded = x * (1 / kLog2) + rounder;
   const double k = rounded - rounder;
-  const double r = (x - k * log2_high) - k * log2_low;  // |r| <= log(2) / 2
-  // Chebyshev's interpolant of (e^r - 1 - r) / r^2, which leaves an error of 1.3e-17 in e^r, in two
-  // chains that run side by side.
+  return {bit_cast<double>(bit_cast<std::uint64_t>(rounded) << 52),
+          (x - k * log2_high) - k * log2_low};
+}
+
+// By Chebyshev's interpolant of (e^r - 1 - r) / r^2, which leaves an error of 1.3e-17 in e^r, in
+// two chains that run side by side.
+EIGEN_ALWAYS_INLINE Exponential exponential(Reduced x) {
+  const double r = x.r;
   const double s = r * r;
   const double even =
       0.5000000000000001 +
@@ -42,9 +54,10 @@ EIGEN_ALWAYS_INLINE Exponential exponential(double x) {
       0.16666666666666669 +
       s * (0.008333333333330062 +
            s * (0.00019841269863053618 + s * (2.7557268459997064e-06 + s * 2.510038549551032e-08)));
-  return {bit_cast<double>((bit_cast<std::uint64_t>(rounded) + 1023) << 52),
-          r + s * (even + r * odd)};
+  return {x.power, r + s * (even + r * odd)};
 }
+
+EIGEN_ALWAYS_INLINE Exponential exponential(double x) { return exponential(reduced(x)); }
 
 // The power of two nearest a positive normal number x. Then log x = k log 2 + 2 atanh(t), where
 // t = (x - power) / (x + power) is under 0.172 in size.
