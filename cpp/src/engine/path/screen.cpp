@@ -194,7 +194,7 @@ LAMBDAPATH_FLATTEN bool Screen::revise(const Wide& lambda, const Wide& lookahead
   }
   if (!needed) return false;
   // So few columns cost little beside the further scan that leaving them out would take.
-  const Index cheap = std::min(usable_ / 64, problem_.rows / 4);
+  const Index cheap = std::min(usable_ / 16, problem_.rows / 4);
   const Index room = std::max(
       {kLeastGrowth, cheap, static_cast<Index>(appetite.growth * length(problem_.terms()))});
   if (length(candidates) > room) {

@@ -24,7 +24,7 @@ constexpr int kPatienceAfterRescue = 2;
 
 // A scan is due once its cost, times this, is matched by that of the steps since the last one,
 // times the lanes that wait for it.
-constexpr double kScanWait = 3;
+constexpr double kScanWait = 4.5;
 
 // After a step has failed, curvature is changing too fast to leave gaps for this many steps.
 constexpr int kCalmSteps = 6;
