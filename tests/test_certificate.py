@@ -36,6 +36,25 @@ def test_whole_paths(family, alpha, shape, tol):
     certified_fit(*plain(family, *shape), alpha=alpha, tol=tol, **FAMILIES[family])
 
 
+UNEVEN_GRIDS = {
+    "ties": np.geomspace(1, 0.02, 8).repeat(5),
+    "near ties": np.outer(np.geomspace(1, 0.02, 10), 1 - np.arange(4) * 2e-16).ravel(),
+    "clusters": np.outer([1, 0.2, 0.01], np.linspace(1, 0.97, 14)).ravel(),
+    "linear": np.linspace(1, 0.005, 40),
+    "fine": np.geomspace(0.3, 0.2, 40),
+}
+
+
+@every_family
+@pytest.mark.parametrize("grid", UNEVEN_GRIDS)
+@pytest.mark.parametrize(("shape", "alpha"), [((60, 8), 1), ((60, 8), 0), ((25, 70), 1)], ids=str)
+def test_interpolated_starts_on_uneven_grids_and_at_limits(family, grid, alpha, shape):
+    x, y = plain(family, *shape)
+    limits = {"lower_limits": -0.1, "upper_limits": 0.2}
+    lambdas = 0.3 * UNEVEN_GRIDS[grid]
+    certified_fit(x, y, alpha=alpha, lambdas=lambdas, **limits, **FAMILIES[family])
+
+
 @every_family
 @pytest.mark.parametrize("storage", ["c", "fortran", "csc"])
 @pytest.mark.parametrize("standardize", [True, False])
@@ -230,6 +249,14 @@ def test_real_data_under_default_settings(name, shared):
         x, y = data["x"], data["y"]
     problem = problem_of(x, y, family="binomial", precision=float)
     certified_fit(x, y, problem=problem, family="binomial")
+
+
+@pytest.mark.parametrize(("alpha", "most"), [(1, 23), (0, 13)])
+def test_interpolated_starts_save_passes(alpha, most):
+    """With every lambda started from the one before, these paths take 27 and 15 passes."""
+    fit = lp.glmnet(*plain("binomial", 200, 2000), family="binomial", alpha=alpha)
+    assert len(fit.lambdas) == 100
+    assert fit.work["passes"] <= most
 
 
 @pytest.mark.parametrize("shape", [(2000, 60), (300, 2000)])

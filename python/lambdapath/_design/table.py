@@ -189,7 +189,7 @@ class _FrameTable(Table):
         types = set(chosen.dtypes)
         if all(isinstance(each, np.dtype) for each in types):
             matrix = np.asarray(chosen.to_numpy(np.result_type(np.float32, *types)))
-            # Before pandas 3, choosing the columns has already copied them.
+            # Scattered columns, or those of several types, have already been copied.
             first = (self._frame[label].to_numpy() for label in chosen.columns[:1])
             shared = copy and any(np.may_share_memory(matrix, column) for column in first)
             return matrix.copy(order="K") if shared else matrix

@@ -11,12 +11,10 @@ namespace {
 // small.
 constexpr double kWidestSpan = 7;
 
-// Targets from the head that all have lanes. The other lanes take every third target after them.
-constexpr Index kConsecutive = 12;
-constexpr Index kStride = 3;
+constexpr Index kConsecutive = 12;  // Targets from the head that all have lanes.
 
-constexpr double kLeastSpacing =
-    0.6;  // Of the outer nodes of a cubic, over that of the inner ones.
+// Of a cubic's outer nodes from the inner ones, as a share of the gap between those.
+constexpr double kLeastSpacing = 0.6;
 
 }  // namespace
 
@@ -43,8 +41,8 @@ bool Schedule::advance() {
   return head_ < length(targets_);
 }
 
-double Schedule::plan(bool with_gaps, bool screened) {
-  const Index stride = with_gaps ? kStride : 1;
+// First the consecutive targets, then those a stride apart. Lanes left over fill gaps early.
+double Schedule::plan(Index stride, bool screened) {
   Index end = std::min(head_ + kConsecutive + stride * (kLanes - kConsecutive), length(targets_));
   while (screened && targets_[end - 1].lambda * kWidestSpan < targets_[head_].lambda) --end;
 

@@ -39,8 +39,9 @@ class Schedule {
   // Closes the head's target. Returns whether any is left.
   bool advance();
 
-  // Chooses targets for the free lanes. Returns the least lambda that the window will then hold.
-  double plan(bool with_gaps, bool screened);
+  // Chooses targets for the free lanes, `stride` apart at the far end. Returns the least lambda
+  // that the window will then hold.
+  double plan(Index stride, bool screened);
 
   // Carries out the plan.
   Refill refill();

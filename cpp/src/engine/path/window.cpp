@@ -26,8 +26,10 @@ constexpr int kPatienceAfterRescue = 2;
 // times the lanes that wait for it.
 constexpr double kScanWait = 4.5;
 
-// After a step has failed, curvature is changing too fast to leave gaps for this many steps.
-constexpr int kCalmSteps = 6;
+// Targets from one lane to the next at the far end of the window. A ridge path has no kinks, and
+// can be interpolated over longer gaps.
+constexpr Index kStride = 3;
+constexpr Index kRidgeStride = 6;
 constexpr double kLeastTolWithGaps = 3e-5;
 
 constexpr double kSolvedRate = 0.03;  // The progress credited to a lane that has just converged.
@@ -59,7 +61,7 @@ class Window {
         stepper_(quick_stepper(problem)),
         base_(std::move(start)),
         trial_(base_.coefficients) {
-    schedule_.plan(gaps_pay(), !screen_.complete());
+    schedule_.plan(stride(), !screen_.complete());
     schedule_.refill();
     if (!screen_.complete()) {
       screen_.aim(lambda());
@@ -133,7 +135,6 @@ class Window {
         (open != 0).select(step_share(problem_, base_, certificate_, next, lambda()), 1.0);
     const Wide failed = (share < 1).cast<double>();
     retrying_ = guess ? (guess->kkt == 0).select(failed, 0.0) : failed;
-    calm_steps_ = any_nonzero(failed) ? 0 : calm_steps_ + 1;
     if (any_nonzero(failed)) stepper_->forget_evaluation();
     exact_ = exact_.max(live - failed);
     stepper_->observe(start, next);
@@ -191,14 +192,15 @@ class Window {
 
   // A guess saves the first few steps of a lane. That is nothing where a pass is dear and one step
   // is enough, and too little where tol needs many more.
-  bool gaps_pay() const {
-    if (problem_.family.is_quadratic() && screen_.complete()) return false;
-    return calm_steps_ >= kCalmSteps && problem_.options.tol >= kLeastTolWithGaps;
+  Index stride() const {
+    if (problem_.family.is_quadratic() && screen_.complete()) return 1;
+    if (problem_.options.tol < kLeastTolWithGaps) return 1;
+    return problem_.options.alpha == 0 ? kRidgeStride : kStride;
   }
 
   // Refills the lanes that the head has just left.
   void slide(Index left) {
-    const double least = schedule_.plan(gaps_pay(), !screen_.complete());
+    const double least = schedule_.plan(stride(), !screen_.complete());
     if (!screen_.complete()) {
       Wide lookahead = schedule_.live();
       lookahead[schedule_.last()] = lambda()[schedule_.last()] / least;
@@ -266,7 +268,6 @@ class Window {
   Certificate certificate_;  // Of base_.
   std::optional<Guess> guess_;
 
-  int calm_steps_ = kCalmSteps;  // Since one failed in any lane.
   double cycles_since_scan_ = 0;
   double best_kkt_ = kInfinity;
   int fruitless_steps_ = 0;

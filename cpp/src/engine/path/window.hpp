@@ -1,5 +1,5 @@
 // Moves a window of up to kLanes lambdas down the path. All of them share each pass over X; when
-// the first ones are certified they leave, and new ones start from the last.
+// the first ones are certified they leave, and new ones start from those that stay.
 #pragma once
 
 #include <functional>
