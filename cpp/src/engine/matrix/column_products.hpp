@@ -61,20 +61,12 @@ class ColumnProducts {
 
   template <bool Squared>
   EIGEN_ALWAYS_INLINE Lanes<T> column_product(Index j, const Lanes<T>* rows) const {
-    const auto summand = [rows](Index at, T z) { return (Squared ? z * z : z) * rows[at]; };
     Lanes<T> sum = Lanes<T>::Zero();
-    Lanes<T> second = sum, third = sum, fourth = sum;  // Taking turns hides the latency.
     z().for_runs(j, [&](const auto& row, const float* z, Index count) {
-      Index e = 0;
-      for (; e + 4 <= count; e += 4) {
-        sum += summand(row(e), z[e]);
-        second += summand(row(e + 1), z[e + 1]);
-        third += summand(row(e + 2), z[e + 2]);
-        fourth += summand(row(e + 3), z[e + 3]);
-      }
-      for (; e < count; ++e) sum += summand(row(e), z[e]);
+      sum += sum_of<T>(
+          count, [&](Index e) { return (Squared ? T{z[e]} * z[e] : T{z[e]}) * rows[row(e)]; });
     });
-    return (sum + second) + (third + fourth);
+    return sum;
   }
 
  private:

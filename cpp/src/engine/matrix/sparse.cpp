@@ -196,8 +196,11 @@ class SparseDesign final : public Design {
                                               Rows<const float> slopes) const {
     const SparseColumn source(x_, column.index);
     const auto part = [&](Index first) {
-      return short_sum(source, first, std::min(source.count, first + kFloatTerms),
-                       column.inverse_scale, slopes);
+      return sum_of<float>(
+          std::min(source.count - first, kFloatTerms), [&](Index e) -> Lanes<float> {
+            return static_cast<float>(source.values[first + e] * column.inverse_scale) *
+                   Lanes<float>::Map(slopes.values + source.rows[first + e] * slopes.stride);
+          });
     };
     if (column.centre == 0 && source.count <= kFloatTerms) return part(0);
     Wide total = Wide::Zero();
@@ -210,21 +213,6 @@ class SparseDesign final : public Design {
       });
     }
     return converted<float>(total);
-  }
-
-  static Lanes<float> short_sum(const SparseColumn& source, Index e, Index end,
-                                double inverse_scale, Rows<const float> slopes) {
-    const auto term = [&](Index at) -> Lanes<float> {
-      return static_cast<float>(source.values[at] * inverse_scale) *
-             Lanes<float>::Map(slopes.values + source.rows[at] * slopes.stride);
-    };
-    Lanes<float> sum = Lanes<float>::Zero(), second = sum;
-    for (; e + 2 <= end; e += 2) {
-      sum += term(e);
-      second += term(e + 1);
-    }
-    if (e < end) sum += term(e);
-    return sum + second;
   }
 
   MatrixView x_;

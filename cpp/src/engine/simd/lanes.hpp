@@ -130,6 +130,21 @@ inline Table<double> difference(Table<double> to, const Table<double>& from) {
   return to;
 }
 
+// term(0) + ... + term(count - 1), in four sums that take turns, which hides the latency.
+template <typename T, typename Term>
+EIGEN_ALWAYS_INLINE Lanes<T> sum_of(Index count, const Term& term) {
+  Lanes<T> first = Lanes<T>::Zero(), second = first, third = first, fourth = first;
+  Index i = 0;
+  for (; i + 4 <= count; i += 4) {
+    first += term(i);
+    second += term(i + 1);
+    third += term(i + 2);
+    fourth += term(i + 3);
+  }
+  for (; i < count; ++i) first += term(i);
+  return (first + second) + (third + fourth);
+}
+
 template <typename T>
 LAMBDAPATH_FLATTEN Lanes<T> dot(const Table<T>& a, const Table<T>& b) {
   Lanes<T> sum = Lanes<T>::Zero();
