@@ -97,7 +97,7 @@ LaneMean Schedule::mean_at(Index target, int lane, const std::vector<Index>& kno
   const double gap = distance(*before, *after);
   std::vector<Index> nodes{*before, *after};
   if (distance(target, *after) < gap / 2) std::swap(nodes[0], nodes[1]);
-  const auto add_beyond = [&](auto from, auto end) {
+  const auto add_beyond = [&](const auto& from, const auto& end) {
     const auto found = std::find_if(
         from, end, [&](Index other) { return distance(*from, other) > kLeastSpacing * gap; });
     if (found != end) nodes.push_back(*found);
