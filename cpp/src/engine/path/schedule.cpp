@@ -21,13 +21,25 @@ constexpr double kLeastSpacing = 0.6;
 Schedule::Schedule(std::vector<Target> targets)
     : targets_(std::move(targets)),
       lanes_(targets_.size(), kNoLane),
-      lambda_(Wide::Constant(targets_.front().lambda)) {}
+      lambda_(Wide::Constant(targets_.front().lambda)) {
+  for (const Target& target : targets_) logs_.push_back(std::log(target.lambda));
+}
 
-int Schedule::middle(const Wide& flags) const {
+int Schedule::typical(const Wide& flags) const {
   std::vector<int> found;
-  std::copy_if(lanes_.begin() + head_, lanes_.begin() + end_, std::back_inserter(found),
-               [&](int lane) { return lane != kNoLane && flags[lane] != 0; });
-  return found[found.size() / 2];
+  double say = 1, total = 0, moment = 0;
+  for (Index target = head_; target < end_; ++target) {
+    const int lane = lanes_[target];
+    if (lane == kNoLane) continue;
+    if (flags[lane] == 0) {
+      say /= 2;
+    } else {
+      total += say;
+      moment += say * static_cast<double>(found.size());
+      found.push_back(lane);
+    }
+  }
+  return found[std::lround(moment / total)];
 }
 
 Index Schedule::leading(const Wide& flags) const {
@@ -107,20 +119,15 @@ LaneMean Schedule::mean_at(Index target, int lane, const std::vector<Index>& kno
 
   LaneMean mean{lane, {}, {}};
   mean.sources.fill(lanes_[nodes[0]]);
-  const auto at = [&](Index node) { return std::log(targets_[node].lambda); };
   for (Index k = 1; gap > 0 && k < length(nodes); ++k) {
     mean.sources[k] = lanes_[nodes[k]];
     mean.weights[k] = 1;
     for (const Index other : nodes) {
       if (other != nodes[k])
-        mean.weights[k] *= (at(target) - at(other)) / (at(nodes[k]) - at(other));
+        mean.weights[k] *= (logs_[target] - logs_[other]) / (logs_[nodes[k]] - logs_[other]);
     }
   }
   return mean;
-}
-
-double Schedule::distance(Index from, Index to) const {
-  return std::abs(std::log(targets_[from].lambda) - std::log(targets_[to].lambda));
 }
 
 }  // namespace lambdapath::engine

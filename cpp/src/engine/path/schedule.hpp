@@ -2,6 +2,8 @@
 // there are gaps, which are filled late, when a start can be interpolated that is nearly right.
 #pragma once
 
+#include <cmath>
+
 #include "engine/simd/lane_sources.hpp"
 
 namespace lambdapath::engine {
@@ -23,11 +25,13 @@ class Schedule {
   // The targets are in falling order. No lane has one until the first refill.
   explicit Schedule(std::vector<Target> targets);
 
-  // The lanes of the first target that is still open, of the last that has one, and of the median
-  // among those whose flag is not 0.
+  // The lanes of the first target that is still open, and of the last that has one.
   int head() const { return lanes_[head_]; }
   int last() const { return lanes_[end_ - 1]; }
-  int middle(const Wide& flags) const;
+
+  // The middle one of the lanes whose flag is not 0. Each lane without a flag halves the say of
+  // those after it, because it cannot leave until those before it have.
+  int typical(const Wide& flags) const;
 
   const Wide& live() const { return live_; }
   const Wide& lambda() const { return lambda_; }
@@ -50,10 +54,11 @@ class Schedule {
   static constexpr int kNoLane = -1;
 
   LaneMean mean_at(Index target, int lane, const std::vector<Index>& known) const;
-  double distance(Index from, Index to) const;
+  double distance(Index from, Index to) const { return std::abs(logs_[from] - logs_[to]); }
 
   std::vector<Target> targets_;
-  std::vector<int> lanes_;  // For each target.
+  std::vector<double> logs_;  // Of their lambdas.
+  std::vector<int> lanes_;    // For each target.
   Index head_ = 0;
   Index end_ = 0;
   Index old_head_ = 0;  // At the last refill. The lanes closed since then still hold their answers.

@@ -85,7 +85,7 @@ class Window {
           LaneCopies::all_from(lane).apply(base_.coefficients);
           return std::move(base_.coefficients);
         }
-        just_rescued_ = std::exchange(head_rescued_, false);
+        last_rescued_ = std::exchange(head_rescued_, false);
       }
       slide(certified);
     }
@@ -119,7 +119,7 @@ class Window {
     Table<double> proposal;
     if (any_nonzero(moving)) {
       proposal = stepper_->propose(start, certificate_, lambda(), (moving != 0).select(before, 0.0),
-                                   schedule_.middle(moving));
+                                   schedule_.typical(moving));
       cycles_since_scan_ += stepper_->cycles;
     } else {
       proposal = base_.coefficients;
@@ -156,7 +156,7 @@ class Window {
       best_kkt_ = kkt;
       fruitless_steps_ = 0;
     }
-    return ++fruitless_steps_ > (just_rescued_ ? kPatienceAfterRescue : kPatience);
+    return ++fruitless_steps_ > (head_rescued_ || last_rescued_ ? kPatienceAfterRescue : kPatience);
   }
 
   // Solves the head exactly, and restarts the unsolved lanes from it.
@@ -206,7 +206,6 @@ class Window {
       lookahead[schedule_.last()] = lambda()[schedule_.last()] / least;
       revise(lookahead, converged(), left > 0);
     }
-    just_rescued_ |= head_rescued_;
     best_kkt_ = kInfinity;
     fruitless_steps_ = 0;
     refill(schedule_.refill());
@@ -220,14 +219,15 @@ class Window {
 
   // Idle lanes are copies too, which keeps them from holding idle columns in the working set.
   void refill(const Refill& refill) {
-    if (!refill.means.empty()) guess_ = Guess{base_, Wide::Zero()};
+    const Iterate known = refill.means.empty() ? Iterate{} : base_;
     const Wide kkt = certificate_.kkt;
     base_.copy_lanes(refill.copies);
     stepper_->copy_lanes(refill.copies);
     refill.copies.apply(exact_);
     retrying_ *= 1 - refill.fresh;
     certify();
-    if (!guess_) return;
+    if (refill.means.empty()) return;
+    guess_ = Guess{base_, Wide::Zero()};
     std::vector<LaneMean> means;
     const Wide open = unsolved();
     for (const LaneMean& mean : refill.means) {
@@ -236,23 +236,20 @@ class Window {
       guess_->kkt[mean.lane] =
           std::max({kkt[mean.sources[0]], kkt[mean.sources[1]], problem_.options.tol});
     }
-    guess_->start = interpolated(std::move(guess_->start), means);
+    interpolate(known, means, guess_->start);
   }
 
-  // base_, but with these means of the lanes of `known`, held within the limits.
-  Iterate interpolated(Iterate known, const std::vector<LaneMean>& means) const {
-    static_cast<Totals&>(known) = base_;
+  // Writes these means of the lanes of `known` into `start`, held within the limits.
+  void interpolate(const Iterate& known, const std::vector<LaneMean>& means, Iterate& start) const {
     problem_.for_terms(100, [&](Index j, const Term& term) {
       for (Index v = j * problem_.classes; v < (j + 1) * problem_.classes; ++v) {
-        const Wide b = std::exchange(known.coefficients[v], base_.coefficients[v]);
-        const Wide gradient = std::exchange(known.gradient[v], base_.gradient[v]);
         for (const LaneMean& mean : means) {
-          known.coefficients[v][mean.lane] = clip(mean.of(b), term.lower, term.upper);
-          known.gradient[v][mean.lane] = mean.of(gradient);
+          start.coefficients[v][mean.lane] =
+              clip(mean.of(known.coefficients[v]), term.lower, term.upper);
+          start.gradient[v][mean.lane] = mean.of(known.gradient[v]);
         }
       }
     });
-    return known;
   }
 
   Problem& problem_;
@@ -272,7 +269,7 @@ class Window {
   double best_kkt_ = kInfinity;
   int fruitless_steps_ = 0;
   bool head_rescued_ = false;
-  bool just_rescued_ = false;  // The head, or the target before it.
+  bool last_rescued_ = false;  // The target before the head.
 };
 
 }  // namespace

@@ -17,9 +17,16 @@ class GramHessian final : public Hessian<T> {
  public:
   explicit GramHessian(Team& team) : team_(team) {}
 
-  Symmetric<T> gram;  // Call forget() after changing it.
+  Symmetric<T> gram;
 
+  // Call when the variables have changed.
   void forget() { secants_.clear(); }
+
+  // Call when `gram` has changed. It suits one lane, so the others still need their last secants.
+  void renew() {
+    while (length(secants_) > 1) secants_.pop_front();
+    for (Secant& secant : secants_) secant.predicted.clear();
+  }
 
   // Notes that `step` changed the gradient by `response`.
   void remember(Table<T> step, Table<T> response) {

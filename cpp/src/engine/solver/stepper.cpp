@@ -81,7 +81,7 @@ class ModelStepper : public Interface {
     ++problem_.work.grams;
     gram_.gram = {};
     problem_.data.gram(at.coefficients, lane, Model<T>::curvature_unit(at)[lane], gram_.gram);
-    gram_.forget();
+    gram_.renew();
   }
 
   // The model's solution, held within the trust radius.
@@ -142,7 +142,10 @@ class Quick final : public ModelStepper<float, QuickStepper> {
 
   void forget_evaluation() override { kept_unit_.setZero(); }
 
-  void reset() override { has_gram_ = false; }
+  void reset() override {
+    has_gram_ = false;
+    gram_.forget();
+  }
 
   LAMBDAPATH_FLATTEN void observe(const Iterate& from, const Iterate& to) override {
     if (!has_gram_ || problem_.family.is_quadratic()) return;
