@@ -73,23 +73,17 @@ void Screen::scan_gradients(const Iterate& at) {
   problem_.data.scan(at.coefficients, unit_, scan_);
   intercept_gradient_.resize(problem_.classes);
   for (Index k = 0; k < problem_.classes; ++k) intercept_gradient_[k] = at.gradient[k] / unit_;
-  const Wide per_unit = unit_.inverse();
-  problem_.for_terms(20, [&](Index j, const Term& term) {
-    for (Index k = 0; j > 0 && k < problem_.classes; ++k) {
-      scan_.gradient[term.column * problem_.classes + k] =
-          converted<float, double>(at.gradient[j * problem_.classes + k] * per_unit);
-    }
-  });
 }
 
-EIGEN_ALWAYS_INLINE Wide Screen::pull(Index column, bool within_limits) const {
+template <typename GradientOf>
+EIGEN_ALWAYS_INLINE Wide Screen::pull(Index column, bool within_limits,
+                                      const GradientOf& gradient_of) const {
   const bool may_rise = !within_limits || problem_.upper_limit(column) > 0;
   const bool may_fall = !within_limits || problem_.lower_limit(column) < 0;
   const double drift = problem_.drift(column);
   Wide result = Wide::Zero();
   for (Index k = 0; k < problem_.classes; ++k) {
-    const Wide gradient = converted<double>(scan_.gradient[column * problem_.classes + k]) -
-                          drift * intercept_gradient_[k];
+    const Wide gradient = gradient_of(k) - drift * intercept_gradient_[k];
     Wide rate = Wide::Zero();
     if (may_rise) rate = rate.max(scan_.error - gradient);
     if (may_fall) rate = rate.max(scan_.error + gradient);
@@ -100,6 +94,12 @@ EIGEN_ALWAYS_INLINE Wide Screen::pull(Index column, bool within_limits) const {
     result = problem_.grouped() ? Wide(result + rate.square()) : Wide(result.max(rate));
   }
   return problem_.grouped() ? Wide(result.sqrt()) : result;
+}
+
+EIGEN_ALWAYS_INLINE Wide Screen::pull(Index column, bool within_limits) const {
+  return pull(column, within_limits, [&](Index k) {
+    return converted<double>(scan_.gradient[column * problem_.classes + k]);
+  });
 }
 
 template <typename Visit>
@@ -150,14 +150,15 @@ std::vector<Index> Screen::working_columns() const {
 LAMBDAPATH_FLATTEN std::vector<Index> Screen::strongest_outsiders() const {
   const double slack = 2 * scan_.error[0] * std::sqrt(problem_.classes);
   double surely_reached = 0;
+  std::vector<double> bounds(problem_.columns);
   for_outsiders([&](Index column) {
-    const double bound = pull(column, false)[0];
+    const double bound = bounds[column] = pull(column, false)[0];
     if (bound < kInfinity)
       surely_reached = std::max(surely_reached, (bound - slack) / problem_.factor(column));
   });
   std::vector<Index> found;
   for_outsiders([&](Index column) {
-    if (pull(column, false)[0] > surely_reached * problem_.factor(column)) found.push_back(column);
+    if (bounds[column] > surely_reached * problem_.factor(column)) found.push_back(column);
   });
   return found;
 }
@@ -212,7 +213,10 @@ LAMBDAPATH_FLATTEN bool Screen::revise(const Wide& lambda, const Wide& lookahead
     for (Index v = j * problem_.classes; !keep && v < (j + 1) * problem_.classes; ++v) {
       keep = any_nonzero(at.coefficients[v]) || any_nonzero(trial[v]);
     }
-    if (keep || score_of(pull(term.column, true), reach, term.column) > appetite.idle)
+    const auto gradient_of = [&](Index k) -> Wide {
+      return at.gradient[j * problem_.classes + k] / unit_;
+    };
+    if (keep || score_of(pull(term.column, true, gradient_of), reach, term.column) > appetite.idle)
       chosen.push_back(term.column);
   }
   if (length(chosen) > appetite.nearly_all * usable_) chosen = problem_.usable_columns();

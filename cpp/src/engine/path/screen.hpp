@@ -35,7 +35,10 @@ class Screen {
               Iterate& at, Table<double>& trial);
 
  private:
-  // An upper bound on the gradient that pulls a column away from 0, in the scan's units.
+  // An upper bound on the gradient that pulls a column away from 0, in the scan's units. The
+  // gradient for class k is gradient_of(k), or else the scan's.
+  template <typename GradientOf>
+  Wide pull(Index column, bool within_limits, const GradientOf& gradient_of) const;
   Wide pull(Index column, bool within_limits) const;
 
   template <typename Visit>
