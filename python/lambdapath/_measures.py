@@ -187,10 +187,11 @@ def _binomial_deviance(y: Floats, link: Floats) -> Floats:
 
 def _poisson_deviance(y: Floats, link: Floats) -> Floats:
     """2 y (e^d - 1 - d) with d = link - log y, which does not cancel for huge counts."""
-    is_zero = y == 0
-    scale = y + is_zero
-    gap = link - np.log(scale)
-    loss: Floats = 2 * scale * np.where(is_zero, np.exp(gap), np.expm1(gap) - gap)
+    counted = y[:, 0] > 0
+    gap = link[counted] - np.log(y[counted])
+    loss = np.empty_like(link)
+    loss[counted] = 2 * y[counted] * (np.expm1(gap) - gap)
+    loss[~counted] = 2 * np.exp(link[~counted])
     return loss
 
 
