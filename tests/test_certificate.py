@@ -259,6 +259,15 @@ def test_interpolated_starts_save_passes(alpha, most):
     assert fit.work["passes"] <= most
 
 
+def test_heavy_tails_do_not_hold_up_the_window(shared):
+    """With each Gram matrix built for the median lane and no secant kept, these take 495 passes."""
+    with np.load(shared / "data" / "spam.npz") as data:
+        x, y = data["x"], data["y"]
+    folds = np.arange(len(y)) % 10
+    fits = [lp.glmnet(x, y, family="binomial", weights=folds != fold) for fold in range(10)]
+    assert sum(fit.work["passes"] for fit in fits) <= 450
+
+
 @pytest.mark.parametrize("shape", [(2000, 60), (300, 2000)])
 def test_uncentred_sparse_columns_take_no_more_steps_than_centred_dense_ones(shape):
     rng = np.random.default_rng(0)
