@@ -52,9 +52,8 @@ class ColumnProducts {
       for (Index u = 0; u < count; ++u)
         sums[u] = z().dense() ? Lanes<T>::Zero() : column_product<Squared>(column(u), in);
       if (z().dense()) {
-        const auto scattered = [column](Index u) { return column(u) * kBlockRows; };
-        focus_.empty() ? add_dense<Squared>(first, Fixed<kBlockRows>{}, count, in, sums)
-                       : add_dense<false>(0, scattered, count, in, sums);
+        focus_.empty() ? add_run<Squared>(first, count, in, sums)
+                       : add_chosen(&focus_[k][first], count, in, sums);
       }
       for (Index u = 0; u < count; ++u) out[column(u) * classes_ + k] += sums[u];
     });
@@ -108,23 +107,29 @@ class ColumnProducts {
     });
   }
 
-  // For `count` dense columns, which lie at `offsets` from column `first` in each tile.
-  template <bool Squared, typename Offsets>
-  void add_dense(Index first, Offsets offsets, Index count, const Lanes<T>* rows,
-                 Lanes<T>* sums) const {
+  // For `count` dense columns from `first`.
+  template <bool Squared>
+  void add_run(Index first, Index count, const Lanes<T>* rows, Lanes<T>* sums) const {
     Buffer<float> squares(Squared ? count * kBlockRows : 0);
     for (Index block = 0; block < blocks(); ++block) {
       const Index next = block + 1 < blocks() ? z().tile_offset(block + 1, first)
                                               : z().tile_offset(0, (first + count) % z().count);
       const Index span = std::min(kTaskColumns * kBlockRows, length(z().values) - next);
-      std::conditional_t<kIsStride<Offsets>, Prefetcher, NoPrefetch> ahead;
-      if constexpr (kIsStride<Offsets>)
-        ahead = {&z().values[next], 1, span * Index{sizeof(float)} - 64, 0, 64};
+      Prefetcher ahead(&z().values[next], 1, span * Index{sizeof(float)} - 64, 0, 64);
       const float* tile = &z().values[z().tile_offset(block, first)];
       vector_loop(length(squares), [&](Index e) { squares[e] = tile[e] * tile[e]; });
-      multiply_add(Left{Squared ? squares.data() : tile, offsets, Fixed<1>{}}, count,
+      multiply_add(Left{Squared ? squares.data() : tile, Fixed<kBlockRows>{}, Fixed<1>{}}, count,
                    rows_in(block), kLanes, Rows{rows[block * kBlockRows].data(), kLanes},
                    Rows{sums->data(), kLanes}, ahead);
+    }
+  }
+
+  void add_chosen(const Index* columns, Index count, const Lanes<T>* rows, Lanes<T>* sums) const {
+    const auto offset = [columns](Index u) { return columns[u] * kBlockRows; };
+    for (Index block = 0; block < blocks(); ++block) {
+      multiply_add(Left{&z().values[z().tile_offset(block, 0)], offset, Fixed<1>{}}, count,
+                   rows_in(block), kLanes, Rows{rows[block * kBlockRows].data(), kLanes},
+                   Rows{sums->data(), kLanes});
     }
   }
 
